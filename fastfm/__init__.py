@@ -1,0 +1,1 @@
+"""Statistical models of faces from raw 3D scans."""

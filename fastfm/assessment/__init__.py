@@ -1,0 +1,1 @@
+"""Norms, deviation, asymmetry and measurements."""

@@ -1,0 +1,1 @@
+"""Many scans: stages, the store of finished work, executors."""

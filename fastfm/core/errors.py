@@ -1,0 +1,17 @@
+"""The package's own errors. Each message says what came and what was expected."""
+
+
+class FastfmError(Exception):
+    """Base of every error that fastfm raises on purpose."""
+
+
+class InputError(FastfmError, ValueError):
+    """A file, an array or an option cannot be used as it is."""
+
+
+class ScanError(FastfmError):
+    """A well-formed scan, or set of photographs, gave no result."""
+
+
+class CohortError(FastfmError):
+    """The cohort as a whole gave no result, for instance with too few usable scans."""

@@ -1,0 +1,27 @@
+"""How a cohort-wide method asks for per-scan work without knowing where it runs."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol, TypeVar
+
+from fastfm.core.errors import FastfmError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Mapper(Protocol):
+    """Applies a picklable function to each item, in order. An item that fails yields its error."""
+
+    def __call__(
+        self, function: Callable[[Item], Result], items: Sequence[Item], stage: str
+    ) -> list[Result | FastfmError]: ...
+
+
+def map_serially(function: Callable[[Item], Result], items: Sequence[Item], stage: str) -> list[Result | FastfmError]:
+    results: list[Result | FastfmError] = []
+    for item in items:
+        try:
+            results.append(function(item))
+        except FastfmError as error:
+            results.append(error)
+    return results

@@ -1,0 +1,1 @@
+"""Dense correspondence: conformal maps, the template, completion and refinement."""

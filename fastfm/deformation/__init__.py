@@ -1,0 +1,1 @@
+"""Fitting a surface to a scan."""

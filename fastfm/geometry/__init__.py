@@ -1,0 +1,1 @@
+"""Meshes, cleaning, spatial indices and the sparse solver."""

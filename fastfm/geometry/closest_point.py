@@ -1,0 +1,182 @@
+"""Closest points on a triangle mesh, through a hierarchy of boxes in Morton order."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastfm.core.arrays import KERNEL_LAYOUT, FloatArray, IntArray
+from fastfm.core.errors import InputError
+from fastfm.core.kernel import kernel, subroutine
+from fastfm.core.vectors import Vector, add, dot, row, scaled, set_row, subtract
+from fastfm.geometry.mesh import Mesh
+from fastfm.geometry.surface_points import SurfacePoints
+
+_LEAF = 4  # triangles
+_DEPTH = 128  # 30 Morton bits, and halving of equal codes
+
+
+@dataclass(frozen=True, eq=False)
+class TriangleTree:
+    mesh: Mesh
+    order: IntArray  # (t,), the mesh's triangles in the order of the leaves
+    corners: IntArray  # (t, 3), in that order
+    boxes: FloatArray  # (nodes, 6), lowest and highest corner
+    links: IntArray  # (nodes, 2): a leaf's first triangle and their number, or the first child and 0
+
+
+@dataclass(frozen=True, eq=False)
+class ClosestPoints(SurfacePoints):
+    points: FloatArray  # (m, 3); the query itself where nothing is within reach
+    distances: FloatArray  # (m,); infinite where nothing is within reach
+
+
+def build_tree(mesh: Mesh) -> TriangleTree:
+    count = len(mesh.triangles)
+    if not count:
+        raise InputError("a mesh without triangles has no closest points")
+    keys = np.empty(count, np.int64)
+    _morton_keys(mesh.vertices, mesh.triangles, keys)
+    keys.sort()
+    order = (keys & 0xFFFFFFFF).astype(np.int32)
+    corners = mesh.triangles.take(order, axis=0)
+    boxes, links = np.empty((2 * count, 6)), np.empty((2 * count, 2), np.int32)
+    nodes = _build(mesh.vertices, corners, keys, boxes, links)
+    return TriangleTree(mesh, order, corners, boxes[:nodes], links[:nodes])
+
+
+def closest_points(queries: FloatArray, tree: TriangleTree, *, reach: float = np.inf) -> ClosestPoints:
+    """The nearest point of the mesh to each of `queries`, shape (m, 3). A short `reach` is faster."""
+    queries = np.require(queries, np.float64, KERNEL_LAYOUT)
+    count = len(queries)
+    result = ClosestPoints(np.empty(count, np.int32), np.empty((count, 3)), np.empty((count, 3)), np.empty(count))
+    _closest(
+        queries, float(reach), tree.mesh.vertices, tree.corners, tree.order, tree.boxes, tree.links,
+        np.empty(_DEPTH, np.int32), np.empty(_DEPTH), result.triangle, result.weights, result.points, result.distances,
+    )  # fmt: skip
+    return result
+
+
+@subroutine
+def _spread_bits(value: int) -> int:
+    value = (value | value << 16) & 0x030000FF
+    value = (value | value << 8) & 0x0300F00F
+    value = (value | value << 4) & 0x030C30C3
+    return (value | value << 2) & 0x09249249
+
+
+@kernel
+def _morton_keys(vertices: FloatArray, triangles: IntArray, keys: NDArray[np.int64]) -> None:
+    low, high = (np.inf, np.inf, np.inf), (-np.inf, -np.inf, -np.inf)
+    for v in range(len(vertices)):
+        x, y, z = row(vertices, v)
+        low = min(low[0], x), min(low[1], y), min(low[2], z)
+        high = max(high[0], x), max(high[1], y), max(high[2], z)
+    size = subtract(high, low)
+    cells = 1023 / max(size[0], size[1], size[2], 1e-300)
+    for t in range(len(triangles)):
+        total = add(add(row(vertices, triangles[t, 0]), row(vertices, triangles[t, 1])), row(vertices, triangles[t, 2]))
+        x, y, z = scaled(subtract(scaled(total, 1 / 3), low), cells)
+        keys[t] = (_spread_bits(int(x)) | _spread_bits(int(y)) << 1 | _spread_bits(int(z)) << 2) << 32 | t
+
+
+@kernel
+def _build(vertices: FloatArray, corners: IntArray, keys: NDArray[np.int64], boxes: FloatArray, links: IntArray) -> int:
+    links[0, 0], links[0, 1] = 0, len(corners)
+    node, nodes = 0, 1
+    while node < nodes:
+        first, count = links[node, 0], links[node, 1]
+        if count > _LEAF:
+            # Split where the highest differing bit of the keys changes; their low half makes them unique.
+            low, high = first + 0, first + count - 1
+            differing = keys[low] ^ keys[high]
+            while high - low > 1:
+                middle = (low + high) >> 1
+                change = keys[first] ^ keys[middle]
+                if change < (change ^ differing):
+                    low = middle
+                else:
+                    high = middle
+            links[nodes, 0], links[nodes, 1] = first, high - first
+            links[nodes + 1, 0], links[nodes + 1, 1] = high, first + count - high
+            links[node, 0], links[node, 1] = nodes, 0
+            nodes += 2
+        node += 1
+    for node in range(nodes - 1, -1, -1):
+        first, count = links[node, 0], links[node, 1]
+        if count == 0:
+            for axis in range(3):
+                boxes[node, axis] = min(boxes[first, axis], boxes[first + 1, axis])
+                boxes[node, axis + 3] = max(boxes[first, axis + 3], boxes[first + 1, axis + 3])
+            continue
+        least, most = (np.inf, np.inf, np.inf), (-np.inf, -np.inf, -np.inf)
+        for t in range(first, first + count):
+            for corner in range(3):
+                x, y, z = row(vertices, corners[t, corner])
+                least = min(least[0], x), min(least[1], y), min(least[2], z)
+                most = max(most[0], x), max(most[1], y), max(most[2], z)
+        set_row(boxes, node, least)
+        boxes[node, 3], boxes[node, 4], boxes[node, 5] = most
+    return nodes
+
+
+@subroutine
+def _squared_box_distance(boxes: FloatArray, node: int, point: Vector) -> float:
+    x = max(max(boxes[node, 0] - point[0], point[0] - boxes[node, 3]), 0.0)
+    y = max(max(boxes[node, 1] - point[1], point[1] - boxes[node, 4]), 0.0)
+    z = max(max(boxes[node, 2] - point[2], point[2] - boxes[node, 5]), 0.0)
+    return x * x + y * y + z * z
+
+
+@subroutine
+def _closest_in_triangle(offset: Vector, b: Vector, c: Vector) -> tuple[float, float]:
+    """Weights of the edges `b` and `c` at the point of their triangle nearest to `offset`."""
+    bb, bc, cc, pb, pc = dot(b, b), dot(b, c), dot(c, c), dot(offset, b), dot(offset, c)
+    determinant = bb * cc - bc * bc
+    u, v = cc * pb - bc * pc, bb * pc - bc * pb
+    if u >= 0 and v >= 0 and u + v <= determinant and determinant > 1e-14 * bb * cc:
+        return u / determinant, v / determinant
+    # Otherwise it lies on an edge. Each cost is the squared distance less |offset|².
+    on_b, on_c = min(max(pb / (bb + 1e-300), 0.0), 1.0), min(max(pc / (cc + 1e-300), 0.0), 1.0)
+    far, along = max(bb - 2 * bc + cc, 1e-300), pc - pb + bb - bc
+    on_far = min(max(along / far, 0.0), 1.0)
+    cost_b, cost_c = on_b * (on_b * bb - 2 * pb), on_c * (on_c * cc - 2 * pc)
+    if bb - 2 * pb + on_far * (on_far * far - 2 * along) < min(cost_b, cost_c):
+        return 1 - on_far, on_far
+    return (on_b, 0.0) if cost_b < cost_c else (0.0, on_c)
+
+
+@kernel
+def _closest(
+    queries: FloatArray, reach: float, vertices: FloatArray, corners: IntArray, order: IntArray, boxes: FloatArray,
+    links: IntArray, stack: IntArray, gaps: FloatArray, triangle: IntArray, weights: FloatArray, points: FloatArray,
+    distances: FloatArray,
+) -> None:  # fmt: skip
+    for q in range(len(queries)):
+        query = row(queries, q)
+        best, owner, best_u, best_v, nearest = reach * reach, -1, 0.0, 0.0, query
+        stack[0], gaps[0], depth = 0, 0.0, 1
+        while depth:
+            depth -= 1
+            node, gap = stack[depth] + 0, gaps[depth]
+            while gap < best and links[node, 1] == 0:
+                node = links[node, 0] + 0
+                left, right = _squared_box_distance(boxes, node, query), _squared_box_distance(boxes, node + 1, query)
+                turn = int(right < left)
+                stack[depth], gaps[depth] = node + 1 - turn, max(left, right)
+                depth += int(max(left, right) < best)
+                node, gap = node + turn, min(left, right)
+            if not gap < best:
+                continue
+            for t in range(links[node, 0], links[node, 0] + links[node, 1]):
+                a = row(vertices, corners[t, 0])
+                b, c = subtract(row(vertices, corners[t, 1]), a), subtract(row(vertices, corners[t, 2]), a)
+                u, v = _closest_in_triangle(subtract(query, a), b, c)
+                point = add(a, add(scaled(b, u), scaled(c, v)))
+                squared = dot(subtract(point, query), subtract(point, query))
+                if squared < best:
+                    best, owner, best_u, best_v, nearest = squared, t, u, v, point
+        triangle[q] = order[owner] if owner >= 0 else -1
+        distances[q] = np.sqrt(best) if owner >= 0 else np.inf
+        set_row(weights, q, (1 - best_u - best_v, best_u, best_v))
+        set_row(points, q, nearest)

@@ -1,0 +1,96 @@
+"""A triangle mesh, and the quantities that follow from its triangles alone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastfm.core.arrays import KERNEL_LAYOUT, BoolArray, FloatArray, IntArray
+from fastfm.core.errors import InputError
+from fastfm.core.kernel import kernel
+from fastfm.core.vectors import add, cross, row, scaled, set_row, subtract
+
+
+@dataclass(frozen=True, init=False, eq=False)
+class Mesh:
+    """Vertices, shape (n, 3), and triangles, shape (t, 3), of any numeric dtype and layout."""
+
+    vertices: FloatArray
+    triangles: IntArray
+
+    def __init__(self, vertices: ArrayLike, triangles: ArrayLike) -> None:
+        try:
+            points, corners = np.require(vertices, np.float64, KERNEL_LAYOUT), np.asarray(triangles)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"vertices and triangles must be arrays of numbers: {error}") from error
+        for name, array in (("vertices", points), ("triangles", corners)):
+            if array.ndim != 2 or array.shape[1] != 3:
+                raise InputError(f"{name} must have shape (n, 3), not {array.shape}")
+        whole = corners.dtype.kind in "iu" or (corners.dtype.kind == "f" and (corners == np.rint(corners)).all())
+        if not whole:
+            raise InputError(f"triangles must hold whole numbers, not {corners.dtype} values")
+        if corners.size and not 0 <= corners.min() <= corners.max() < len(points):
+            wrong = corners.min() if corners.min() < 0 else corners.max()
+            raise InputError(f"a triangle names vertex {wrong}, but the indices run from 0 to {len(points) - 1}")
+        object.__setattr__(self, "vertices", points)
+        object.__setattr__(self, "triangles", np.require(corners, np.int32, KERNEL_LAYOUT))
+
+
+def area_vectors(mesh: Mesh) -> FloatArray:
+    """Each triangle's normal times its area, shape (t, 3)."""
+    vectors = np.empty((len(mesh.triangles), 3))
+    _area_vectors(mesh.vertices, mesh.triangles, vectors, np.zeros_like(mesh.vertices))
+    return vectors
+
+
+def triangle_areas(mesh: Mesh) -> FloatArray:
+    return lengths(area_vectors(mesh))
+
+
+def vertex_areas(mesh: Mesh) -> FloatArray:
+    """A third of the area of the triangles around each vertex, shape (n,)."""
+    thirds = np.repeat(triangle_areas(mesh) / 3, 3)
+    return np.asarray(np.bincount(mesh.triangles.ravel(), thirds, len(mesh.vertices)), np.float64)
+
+
+def vertex_normals(mesh: Mesh) -> FloatArray:
+    """Area-weighted unit normals, shape (n, 3); zero at a vertex with no triangle."""
+    sums = np.zeros_like(mesh.vertices)
+    _area_vectors(mesh.vertices, mesh.triangles, np.empty((len(mesh.triangles), 3)), sums)
+    return normalised(sums)
+
+
+def lengths(vectors: FloatArray) -> FloatArray:
+    """Length along the last axis, several times faster than `np.linalg.norm` on three-vectors."""
+    return np.asarray(np.sqrt(np.einsum("...d,...d->...", vectors, vectors)))
+
+
+def normalised(vectors: FloatArray) -> FloatArray:
+    return vectors / np.maximum(lengths(vectors), 1e-300)[..., None]
+
+
+def submesh(mesh: Mesh, kept: BoolArray) -> tuple[Mesh, IntArray]:
+    """The `kept` triangles without unused vertices, and the old index of each vertex."""
+    triangles = mesh.triangles.compress(kept, axis=0)
+    used = np.zeros(len(mesh.vertices), bool)
+    used[triangles.ravel()] = True
+    old = np.flatnonzero(used).astype(np.int32)
+    renumbered = np.cumsum(used, dtype=np.int32) - 1
+    return Mesh(mesh.vertices.take(old, axis=0), renumbered.take(triangles)), old
+
+
+def triangles_within(mesh: Mesh, kept: BoolArray) -> BoolArray:
+    """Which triangles have all three corners among the `kept` vertices."""
+    corners = kept.take(mesh.triangles)
+    return corners[:, 0] & corners[:, 1] & corners[:, 2]
+
+
+@kernel
+def _area_vectors(vertices: FloatArray, triangles: IntArray, vectors: FloatArray, sums: FloatArray) -> None:
+    for t in range(len(triangles)):
+        a = row(vertices, triangles[t, 0])
+        b, c = subtract(row(vertices, triangles[t, 1]), a), subtract(row(vertices, triangles[t, 2]), a)
+        vector = scaled(cross(b, c), 0.5)
+        set_row(vectors, t, vector)
+        for corner in range(3):
+            set_row(sums, triangles[t, corner], add(row(sums, triangles[t, corner]), vector))

@@ -1,0 +1,1 @@
+"""Meshes, landmarks and models as files."""

@@ -1,0 +1,1 @@
+"""Finding landmarks on a scan, and learning to."""

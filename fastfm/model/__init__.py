@@ -1,0 +1,1 @@
+"""What is stored: the face model, the landmarker, landmark sets."""

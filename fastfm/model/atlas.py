@@ -1,0 +1,26 @@
+"""What a cohort teaches about correspondence: all that registering another face needs."""
+
+from dataclasses import dataclass
+
+from fastfm.core.arrays import FloatArray, IntArray
+from fastfm.geometry.surface_points import SurfacePoints
+from fastfm.statistics.pca import ShapeModel
+
+
+@dataclass(frozen=True, eq=False)
+class Template:
+    """A symmetric triangulation of the common 2D domain."""
+
+    uv: FloatArray  # (n, 2)
+    triangles: IntArray  # (t, 3), wound outward on a face
+    mirror: IntArray  # (n,), each vertex's twin across u = 0
+    coverage: FloatArray  # (n,), the share of the cohort that was measured at each vertex
+    labels: tuple[str, ...]
+    layout: FloatArray  # (L, 2), where the landmarks are pinned
+    landmarks: SurfacePoints  # where they lie on the triangles; -1 for one outside the template
+
+
+@dataclass(frozen=True, eq=False)
+class Atlas:
+    template: Template
+    shape: ShapeModel  # in millimetres and the face frame

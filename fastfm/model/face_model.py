@@ -1,0 +1,19 @@
+"""The morphable model."""
+
+from dataclasses import dataclass
+
+from fastfm.model.atlas import Atlas
+from fastfm.model.landmarker import Landmarker
+from fastfm.model.settings import ModelSettings
+
+
+@dataclass(frozen=True, eq=False)
+class FaceModel:
+    """Aggregates alone: no scan, name or per-person coefficient."""
+
+    atlas: Atlas
+    landmarker: Landmarker
+    settings: ModelSettings
+    scans: int
+    people: int
+    metric: bool  # false if built from scans of unknown units

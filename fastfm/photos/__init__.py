@@ -1,0 +1,1 @@
+"""Cameras, and fitting a model to the landmarks of photographs."""

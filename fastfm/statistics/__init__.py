@@ -1,0 +1,1 @@
+"""Procrustes, PCA, conditioning on known points, outliers."""
