@@ -13,7 +13,7 @@ from fastfm.geometry.mesh import Mesh
 from fastfm.geometry.surface_points import SurfacePoints
 
 _LEAF = 4  # triangles
-_DEPTH = 128  # 30 Morton bits, and halving of equal codes
+TREE_DEPTH = 128  # more than the bits of a key
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,8 @@ def closest_points(queries: FloatArray, tree: TriangleTree, *, reach: float = np
     result = ClosestPoints(np.empty(count, np.int32), np.empty((count, 3)), np.empty((count, 3)), np.empty(count))
     _closest(
         queries, float(reach), tree.mesh.vertices, tree.corners, tree.order, tree.boxes, tree.links,
-        np.empty(_DEPTH, np.int32), np.empty(_DEPTH), result.triangle, result.weights, result.points, result.distances,
+        np.empty(TREE_DEPTH, np.int32), np.empty(TREE_DEPTH),
+        result.triangle, result.weights, result.points, result.distances,
     )  # fmt: skip
     return result
 
