@@ -1,0 +1,90 @@
+"""A shaded picture of a mesh, with marked points."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw
+
+from fastfm.core.arrays import KERNEL_LAYOUT, FloatArray, IntArray
+from fastfm.core.kernel import kernel
+from fastfm.core.vectors import add, dot, row, scaled
+from fastfm.geometry.mesh import Mesh, vertex_normals
+from fastfm.geometry.rasterising import rasterise
+from fastfm.rendering.colours import CLAY, MARK, Colour, Colours
+from fastfm.rendering.view import View, look_at
+
+_LIGHT = np.array([-0.3, 0.45, 0.84])  # from the camera's upper left, so that relief shows
+_HIDDEN_DEPTH = 0.04  # a point lies behind the surface if it is deeper than this share of the picture's side
+
+
+def render(
+    mesh: Mesh,
+    view: View | None = None,
+    *,
+    colours: Colours | None = None,
+    points: FloatArray | None = None,
+    point_colours: Sequence[Colour] | None = None,
+) -> Image.Image:
+    """Draw `mesh` on white, from the front unless a `view` is given. The inside of a surface is dark.
+
+    `colours`, shape (n, 3), are the vertices' own. `points`, shape (m, 3), are drawn as discs, or
+    as rings where the surface hides them.
+    """
+    view = view or look_at(mesh.vertices)
+    projected = view.project(mesh.vertices)
+    depth, owner = rasterise(projected, mesh.triangles, view.size, view.size)
+    # Coloured data need even light, or shadow would read as a value.
+    ambient = 0.25 if colours is None else 0.5
+    paint = np.require([CLAY] if colours is None else colours, np.uint8, KERNEL_LAYOUT)
+    pixels = np.full((view.size, view.size, 3), 255, np.uint8)
+    _shade(projected, mesh.triangles, vertex_normals(mesh), paint, owner, _LIGHT @ view.rotation, ambient, pixels)
+    image = Image.fromarray(pixels)
+    if points is not None:
+        _mark(image, depth, view.project(points), point_colours or [MARK] * len(points))
+    return image
+
+
+def side_by_side(images: Sequence[Image.Image]) -> Image.Image:
+    strip = Image.new("RGB", (sum(image.width for image in images), max(image.height for image in images)), "white")
+    left = 0
+    for image in images:
+        strip.paste(image, (left, 0))
+        left += image.width
+    return strip
+
+
+def _mark(image: Image.Image, depth: NDArray[np.floating], points: FloatArray, colours: Sequence[Colour]) -> None:
+    pen, radius = ImageDraw.Draw(image), max(2, round(image.width / 130))
+    for (x, y, nearness), colour in zip(points.tolist(), colours, strict=True):
+        if 0 <= x <= image.width - 1 and 0 <= y <= image.height - 1:
+            x, y = round(x), round(y)
+            hidden = depth[y, x] > nearness + _HIDDEN_DEPTH * image.width
+            pen.ellipse((x - radius, y - radius, x + radius, y + radius), None if hidden else colour, colour)
+
+
+@kernel
+def _shade(
+    points: FloatArray, triangles: IntArray, normals: FloatArray, paint: Colours, owner: IntArray, light: FloatArray,
+    ambient: float, pixels: Colours,
+) -> None:  # fmt: skip
+    lamp, stride = (light[0], light[1], light[2]), int(len(paint) > 1)
+    for y in range(owner.shape[0]):
+        for x in range(owner.shape[1]):
+            t = owner[y, x]
+            if t < 0:
+                continue
+            i, j, k = triangles[t, 0], triangles[t, 1], triangles[t, 2]
+            px, py = x - points[i, 0], y - points[i, 1]
+            bx, by = points[j, 0] - points[i, 0], points[j, 1] - points[i, 1]
+            cx, cy = points[k, 0] - points[i, 0], points[k, 1] - points[i, 1]
+            area = bx * cy - cx * by  # negative from outside, since rows run down
+            u, v = (px * cy - cx * py) / area, (bx * py - px * by) / area
+            normal = add(
+                scaled(row(normals, i), 1 - u - v), add(scaled(row(normals, j), u), scaled(row(normals, k), v))
+            )
+            facing = dot(normal, lamp) / np.sqrt(dot(normal, normal) + 1e-30)
+            lit = ambient + (1 - ambient) * max(facing, 0.0) if area < 0 else 0.2 + 0.25 * abs(facing)
+            for c in range(3):
+                colour = (1 - u - v) * paint[i * stride, c] + u * paint[j * stride, c] + v * paint[k * stride, c]
+                pixels[y, x, c] = int(min(max(lit * colour, 0.0), 255.0))

@@ -1,0 +1,40 @@
+"""An orthographic camera that looks at a face."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastfm.core.arrays import FloatArray
+
+_MARGIN = 0.03  # of the picture, on each side
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    rotation: FloatArray  # (3, 3), into a frame with +x right, +y up and +z towards the camera
+    centre: FloatArray  # (3,), in that frame, of the picture
+    zoom: float  # pixels to a unit of length
+    size: int  # pixels along each side
+
+    def project(self, points: FloatArray) -> FloatArray:
+        """Column, row and nearness to the camera, in pixels, shape (n, 3)."""
+        factors = self.zoom * np.array([1.0, -1.0, 1.0])
+        middle = np.array([1.0, 1.0, 0.0]) * (self.size - 1) / 2
+        projected = points @ (self.rotation.T * factors)
+        projected += middle - self.centre * factors
+        return projected
+
+
+def look_at(points: FloatArray, *, yaw: float = 0.0, pitch: float = 0.0, size: int = 400) -> View:
+    """The view that `points`, shape (n, 3), just fill.
+
+    With no turn it looks along -z, at the front of a face in the face frame. A positive `yaw`
+    (degrees) shows the subject's left side, and a positive `pitch` the top of the head.
+    """
+    (cos_yaw, cos_pitch), (sin_yaw, sin_pitch) = np.cos(np.radians([yaw, pitch])), np.sin(np.radians([yaw, pitch]))
+    turn = np.array([[cos_yaw, 0, -sin_yaw], [0, 1, 0], [sin_yaw, 0, cos_yaw]])
+    rotation = np.array([[1, 0, 0], [0, cos_pitch, -sin_pitch], [0, sin_pitch, cos_pitch]]) @ turn
+    turned = rotation @ points.T
+    low, high = turned.min(1), turned.max(1)
+    extent = max(float((high - low)[:2].max()), 1e-12)
+    return View(rotation, (low + high) / 2, size * (1 - 2 * _MARGIN) / extent, size)
