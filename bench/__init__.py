@@ -1,0 +1,1 @@
+"""Benchmarks, accuracy measurements and the training of the bundled landmarker."""

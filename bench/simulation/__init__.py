@@ -1,0 +1,1 @@
+"""The yardstick: simulated scans with known truth, a scorer and the peers."""
