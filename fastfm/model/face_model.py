@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from fastfm.model.atlas import Atlas
 from fastfm.model.landmarker import Landmarker
 from fastfm.model.settings import ModelSettings
+from fastfm.statistics.quality import Quality
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,3 +18,4 @@ class FaceModel:
     scans: int
     people: int
     metric: bool  # false if built from scans of unknown units
+    quality: Quality

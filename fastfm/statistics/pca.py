@@ -29,15 +29,49 @@ class ShapeModel:
         """The shape with these leading coefficients, shape (n, 3)."""
         return self.mean + (coefficients.astype(np.float32) @ self.basis[: len(coefficients)]).reshape(-1, 3)
 
+    def standard(self, deviations: FloatArray) -> FloatArray:
+        """The shape this many standard deviations along each of the leading modes, shape (n, 3)."""
+        return self.instance(deviations * np.sqrt(self.variances[: len(deviations)]))
+
+    def sample(self, rng: np.random.Generator, modes: int | None = None) -> FloatArray:
+        """A random shape, shape (n, 3), from all the modes or the leading ones. No noise is added."""
+        return self.standard(rng.standard_normal(len(self.variances[:modes])))
+
+    def modes_for(self, share: float) -> int:
+        """How many leading modes hold this `share`, from 0 to 1, of the variance of all of them."""
+        return modes_for(self.variances, share)
+
+
+def modes_for(variances: FloatArray, share: float) -> int:
+    return min(int(np.searchsorted(np.cumsum(variances), share * variances.sum())) + 1, len(variances))
+
+
+def principal_axes(scatter: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """The eigenvalues that rounding cannot explain, falling, and their eigenvectors as columns."""
+    values, vectors = np.linalg.eigh(scatter)
+    values, vectors = values[::-1], vectors[:, ::-1]
+    count = int((values > 1e-10 * values.max(initial=0)).sum())
+    return values[:count].copy(), np.ascontiguousarray(vectors[:, :count])
+
+
+def mode_signs(basis: FloatArray | SingleArray, mean: FloatArray) -> FloatArray:
+    """Signs that make each mode enlarge the face, its left and upper parts above all.
+
+    The usual rule, the sign of the largest entry, is a tie between twins in a mirrored model.
+    """
+    centred = mean - mean.mean(0)
+    probe = centred * np.exp(centred[:, :2].sum(1, keepdims=True) / np.abs(centred).max())
+    return np.where(basis @ probe.ravel().astype(basis.dtype) < 0, -1.0, 1.0)
+
 
 def fit_pca(shapes: FloatArray, *, max_modes: int | None = None) -> ShapeModel:
     """PCA of aligned `shapes`, shape (m, n, 3), through their Gram matrix."""
     mean = shapes.mean(0)
     centred = (shapes - mean).reshape(len(shapes), -1)
-    squares, vectors = np.linalg.eigh(centred @ centred.T)
-    squares, vectors = squares[::-1], vectors[:, ::-1]
-    count = min(int((squares > 1e-10 * squares[0]).sum()), max_modes or len(shapes))
-    basis = (vectors[:, :count] / np.sqrt(squares[:count])).T @ centred
+    squares, vectors = principal_axes(centred @ centred.T)
+    count = len(squares[:max_modes])
+    basis = ((vectors[:, :count] / np.sqrt(squares[:count])).T @ centred).astype(np.float32)
+    basis *= mode_signs(basis, mean).astype(np.float32)[:, None]
     variances = squares / max(len(shapes) - 1, 1)
-    noise = max(float(variances[count:].sum()), 0.0) / mean.size
-    return ShapeModel(mean, basis.astype(np.float32).reshape(count, *mean.shape), variances[:count].copy(), noise)
+    noise = float(variances[count:].sum()) / mean.size
+    return ShapeModel(mean, basis.reshape(count, *mean.shape), variances[:count].copy(), noise)

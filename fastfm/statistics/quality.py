@@ -1,0 +1,101 @@
+"""Compactness, generalisation and specificity of a shape model (Styner et al., 2003).
+
+A distance between shapes is the root mean square over their vertices. That is a Euclidean
+distance between coefficients, so no curve needs a mesh.
+"""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastfm.core.arrays import FloatArray, IntArray
+from fastfm.core.errors import CohortError
+from fastfm.statistics.decomposition import Decomposition, decompose
+from fastfm.statistics.pca import principal_axes
+
+MINIMUM_PEOPLE = 3  # with one left out, the others still have a mode
+FOLDS = 50  # up to this many people are left out one by one; more, a fiftieth at a time
+SAMPLES = 200
+LISTED_MODES = (*range(1, 11), 12, 15, 20, 25, 30, 40, 50, 60, 80, 100, 150, 200, 300, 500)
+
+
+@dataclass(frozen=True, eq=False)
+class Quality:
+    """Curves over the number of modes, all of shape (c,). Errors are standard errors of the mean."""
+
+    modes: IntArray  # rising, up to all the model's modes
+    compactness: FloatArray  # the share of the cohort's variance that the modes hold
+    generalisation: FloatArray  # from a left-out person's face to its projection on the others' modes
+    generalisation_error: FloatArray
+    specificity: FloatArray  # from a random face of the model to the nearest face of the cohort
+    specificity_error: FloatArray
+
+
+def measure_quality(
+    shapes: Sequence[FloatArray], people: Sequence[Hashable] | None = None, *, scale: bool = False, max_modes: int = 200
+) -> Quality:
+    """The curves of any meshes in correspondence, each of shape (n, 3) and in any pose.
+
+    `people` names the person of each; without it they are all different.
+    """
+    groups = number_people(range(len(shapes)) if people is None else people)
+    cohort = decompose(shapes, range(len(shapes)), shapes[0], mirror=None, scale=scale, max_modes=max_modes)
+    return quality_of(cohort, groups, max_modes)
+
+
+def number_people(people: Sequence[Hashable]) -> IntArray:
+    """0, 1, 2... in order of first appearance."""
+    numbers = {person: number for number, person in enumerate(dict.fromkeys(people))}
+    if len(numbers) < MINIMUM_PEOPLE:
+        raise CohortError(f"a model needs usable scans of at least {MINIMUM_PEOPLE} people, not {len(numbers)}")
+    return np.array([numbers[person] for person in people], np.int32)
+
+
+def quality_of(cohort: Decomposition, people: IntArray, max_modes: int) -> Quality:
+    """`people` numbers the person of each shape in the decomposition."""
+    count = len(cohort.model.variances[:max_modes])
+    if count == 0 or cohort.model.variances[0] < 1e-12 * np.var(cohort.model.mean):
+        raise CohortError("the faces are all the same, so there is no variation to model")
+    modes = np.array([*(k for k in LISTED_MODES if k < count), count], np.int32)
+    squares = (cohort.coefficients**2).sum(0)
+    compactness = np.cumsum(squares)[modes - 1] / (squares.sum() + cohort.outside.sum())
+    vertices, person = len(cohort.model.mean), people[cohort.source]
+    by_person = np.zeros((person.max() + 1, len(modes)))
+    np.add.at(by_person, person, np.sqrt(_left_out_squares(cohort, person % FOLDS, modes) / vertices))
+    by_person /= np.bincount(person)[:, None]
+    nearest = np.sqrt(_nearest_squares(cohort, modes) / vertices)
+    return Quality(modes, compactness, *_mean_and_error(by_person), *_mean_and_error(nearest))
+
+
+def _left_out_squares(cohort: Decomposition, fold: IntArray, modes: IntArray) -> FloatArray:
+    """What the other folds' leading modes leave of each row, shape (rows, c)."""
+    coefficients = cohort.coefficients
+    scatter, total = coefficients.T @ coefficients, coefficients.sum(0)
+    squares = np.empty((len(fold), len(modes)))
+    for number in range(fold.max() + 1):
+        held = coefficients[fold == number]
+        others = len(fold) - len(held)
+        mean = (total - held.sum(0)) / others
+        axes = principal_axes(scatter - held.T @ held - others * np.outer(mean, mean))[1]
+        offsets = held - mean
+        explained = (offsets @ axes) ** 2 @ (np.arange(axes.shape[1])[:, None] < modes)
+        squares[fold == number] = (offsets**2).sum(1, keepdims=True) - explained
+    return np.asarray(np.maximum(squares, 0) + cohort.outside[:, None])
+
+
+def _nearest_squares(cohort: Decomposition, modes: IntArray) -> FloatArray:
+    """From each random shape to the nearest row, shape (samples, c)."""
+    deviations = np.sqrt(cohort.model.variances[: modes[-1]])
+    samples = np.random.default_rng(0).standard_normal((len(deviations), SAMPLES)).T * deviations
+    squares = np.tile((cohort.coefficients**2).sum(1) + cohort.outside, (SAMPLES, 1))
+    nearest = np.empty((SAMPLES, len(modes)))
+    for column, added in enumerate(map(slice, [0, *modes], modes)):
+        squares += (samples[:, added] ** 2).sum(1, keepdims=True)
+        squares -= 2 * samples[:, added] @ cohort.coefficients[:, added].T
+        nearest[:, column] = squares.min(1)
+    return np.maximum(nearest, 0)
+
+
+def _mean_and_error(values: FloatArray) -> tuple[FloatArray, FloatArray]:
+    return values.mean(0), values.std(0, ddof=1) / np.sqrt(len(values))
