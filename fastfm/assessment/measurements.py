@@ -1,0 +1,90 @@
+"""The standard distances and angles between landmarks, named as in Farkas's anthropometry."""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from fastfm.model.landmarks import Landmarks
+
+_EARS = ("t_l", "t_r", "oi_l", "oi_r")
+
+
+@dataclass(frozen=True)
+class Measurement:
+    name: str  # a column's heading: it ends in the unit
+    title: str
+    labels: tuple[str, ...]  # two for a distance, three for the angle at the middle one
+
+    @property
+    def is_length(self) -> bool:
+        return self.name.endswith("_mm")
+
+
+def _distance(name: str, title: str, *labels: str) -> Measurement:
+    return Measurement(f"{name}_mm", f"{title} ({'–'.join(labels)})", labels)
+
+
+def _angle(name: str, title: str, *labels: str) -> Measurement:
+    return Measurement(f"{name}_deg", f"{title} ({'–'.join(labels)})", labels)
+
+
+_STANDARD = (
+    _distance("intercanthal_width", "Intercanthal width", "en_r", "en_l"),
+    _distance("biocular_width", "Biocular width", "ex_r", "ex_l"),
+    _distance("eye_fissure_r", "Right eye fissure", "en_r", "ex_r"),
+    _distance("eye_fissure_l", "Left eye fissure", "en_l", "ex_l"),
+    _distance("nose_height", "Nose height", "n", "sn"),
+    _distance("nasal_bridge_length", "Nasal bridge length", "n", "prn"),
+    _distance("nasal_tip_protrusion", "Nasal tip protrusion", "sn", "prn"),
+    _distance("nose_width", "Nose width", "a_r", "a_l"),
+    _distance("alar_base_width", "Alar base width", "ac_r", "ac_l"),
+    _distance("philtrum_length", "Philtrum length", "sn", "ls"),
+    _distance("philtrum_width", "Philtrum width", "cph_r", "cph_l"),
+    _distance("mouth_width", "Mouth width", "ch_r", "ch_l"),
+    _distance("vermilion_height", "Height of both lips", "ls", "li"),
+    _distance("lower_face_height", "Lower face height", "sn", "pg"),
+    _distance("face_height", "Face height", "n", "pg"),
+    _distance("skull_base_width", "Skull base width", "t_r", "t_l"),
+    _distance("upper_face_depth_r", "Right upper face depth", "t_r", "n"),
+    _distance("upper_face_depth_l", "Left upper face depth", "t_l", "n"),
+    _distance("midface_depth_r", "Right midface depth", "t_r", "sn"),
+    _distance("midface_depth_l", "Left midface depth", "t_l", "sn"),
+    _distance("lower_face_depth_r", "Right lower face depth", "t_r", "pg"),
+    _distance("lower_face_depth_l", "Left lower face depth", "t_l", "pg"),
+    _angle("nasal_tip_angle", "Nasal tip angle", "n", "prn", "sn"),
+    _angle("nasolabial_angle", "Nasolabial angle", "prn", "sn", "ls"),
+    _angle("labiomental_angle", "Labiomental angle", "li", "sl", "pg"),
+    _angle("facial_convexity", "Facial convexity", "n", "sn", "pg"),
+    _angle("total_facial_convexity", "Convexity with the nose", "n", "prn", "pg"),
+)
+CENTROID_SIZE = "centroid_size_mm"
+
+
+@cache
+def measurements_of(labels: tuple[str, ...]) -> tuple[Measurement, ...]:
+    """Centroid size, then the standard measurements that this set of landmarks allows."""
+    # Many scans lack the ears, and a size must mean the same for every scan.
+    central = tuple(label for label in labels if label not in _EARS)
+    size = Measurement(CENTROID_SIZE, "Centroid size", central if len(central) > 2 else labels)
+    return (size, *(measurement for measurement in _STANDARD if set(measurement.labels) <= set(labels)))
+
+
+def measure(landmarks: Landmarks, *, metric: bool) -> dict[str, float]:
+    """Millimetres and degrees, by name. NaN where a point was inferred, and for lengths unless `metric`."""
+    points = dict(zip(landmarks.labels, np.where(landmarks.measured[:, None], landmarks.points, np.nan), strict=True))
+    values = {}
+    for measurement in measurements_of(landmarks.labels):
+        ends = [points[label] for label in measurement.labels]
+        if measurement.is_length and not metric:
+            value = math.nan
+        elif measurement.name == CENTROID_SIZE:
+            value = float(np.linalg.norm(ends - np.mean(ends, axis=0)))
+        elif measurement.is_length:
+            value = math.dist(*ends)
+        else:
+            a, b = ends[0] - ends[1], ends[2] - ends[1]
+            value = math.degrees(math.atan2(math.sqrt(max((a @ a) * (b @ b) - (a @ b) ** 2, 0.0)), a @ b))
+        values[measurement.name] = value
+    return values

@@ -1,0 +1,92 @@
+"""The report of a run over many scans."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeVar
+from urllib.parse import quote
+
+import numpy as np
+
+from fastfm.geometry.mesh import Mesh
+from fastfm.model.face_model import FaceModel
+from fastfm.rendering.colours import SEQUENTIAL, SOURCE_COLOURS
+from fastfm.rendering.encoding import data_url
+from fastfm.rendering.shading import render
+from fastfm.rendering.view import look_at
+from fastfm.report.pages import render_page
+from fastfm.report.viewer import Layer, Slider, scene, viewer_file
+
+_TITLES = {"landmark": "Landmarks", "build": "Face model", "register": "Registration", "assess": "Assessment"}
+_URGENCY = {"failed": 0, "review": 1, "ok": 2}
+_PICTURED_MODES, _SLIDING_MODES = 3, 8
+_REACH = 3.0  # standard deviations
+
+
+class _Judged(Protocol):
+    @property
+    def status(self) -> str: ...
+
+
+Judged = TypeVar("Judged", bound=_Judged)
+
+
+@dataclass(frozen=True)
+class ScanRow:
+    id: str
+    status: str
+    reason: str
+    picture: str = ""  # a data URL
+    values: Mapping[str, str | float | bool | None] = field(default_factory=dict)  # more columns, by heading
+    link: str = ""  # the path of the scan's own page, from the report's folder
+
+
+def doubtful_first(rows: Iterable[Judged]) -> list[Judged]:
+    return sorted(rows, key=lambda row: _URGENCY[row.status])
+
+
+def cohort_page(command: str, rows: Sequence[ScanRow], model: FaceModel | None = None) -> str:
+    """The HTML of `report.html`, which needs no other file. Rows with a `score` are ranked by it."""
+    ranked = sorted(rows, key=lambda row: -score if isinstance(score := row.values.get("score"), float) else np.inf)
+    return render_page(
+        "cohort.html",
+        title=_TITLES[command],
+        command=command,
+        rows=[(row, quote(row.link, errors="surrogateescape")) for row in doubtful_first(ranked)],
+        columns=list(dict.fromkeys(name for row in rows for name, value in row.values.items() if value != "")),
+        counts=Counter(row.status for row in rows),
+        sources=SOURCE_COLOURS,
+        model=model,
+        **({} if model is None else _model_context(model)),
+    )
+
+
+def _model_context(model: FaceModel) -> dict[str, Any]:
+    template, shape = model.atlas.template, model.atlas.shape
+    mean = Mesh(shape.mean, template.triangles)
+    total = shape.variances.sum()
+    sliders = [
+        Slider(f"Mode {k + 1} ({variance / total:.0%})", shape.modes[k] * np.sqrt(variance), -_REACH, _REACH, "SD")
+        for k, variance in enumerate(shape.variances[:_SLIDING_MODES])
+    ]
+    coverage = Layer("Coverage", 100 * template.coverage, SEQUENTIAL, 50, 100, "%")
+    front, side = look_at(mean.vertices, size=300), look_at(mean.vertices, yaw=60, size=300)
+    oblique = look_at(1.15 * (mean.vertices - mean.vertices.mean(0)) + mean.vertices.mean(0), yaw=25, size=240)
+    return {
+        "mean": [data_url(render(mean, view)) for view in (front, side)],
+        "coverage": (coverage, [data_url(render(mean, view, colours=coverage.colours())) for view in (front, side)]),
+        "modes": [
+            (
+                slider.title,
+                [
+                    data_url(render(Mesh(mean.vertices + end * slider.motion, mean.triangles), oblique))
+                    for end in (slider.low, slider.high)
+                ],
+            )
+            for slider in sliders[:_PICTURED_MODES]
+        ],
+        "reach": _REACH,
+        "sliders": sliders,
+        "scene": scene(mean, sliders, []),
+        "library": viewer_file().read_text(encoding="utf-8"),
+    }

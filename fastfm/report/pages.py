@@ -1,0 +1,34 @@
+"""Filling in the page templates. Every value is escaped, so users' text stays text."""
+
+import math
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+
+def render_page(template: str, **context: Any) -> str:
+    page = _environment().get_template(template).render(**context)
+    return page.encode(errors="replace").decode()  # a file name that is not Unicode must not cost the page
+
+
+def figure(value: float | None, digits: int = 1, signed: bool = False) -> str:
+    """A number for a table, or a dash where there is none."""
+    if value is None or math.isnan(value):
+        return "–"
+    return f"{value:{'+' if signed else ''}z.{digits}f}".replace("-", "−")
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        optimized=False,
+    )
+    environment.filters["figure"] = figure
+    return environment

@@ -1,0 +1,93 @@
+// Draws the scene of report/viewer.py, and follows the sliders and the choice of layer.
+(() => {
+  const face = document.getElementById("face");
+  if (!window.Plotly) {
+    face.textContent = "The face can be turned only while plotly.min.js lies beside this page.";
+    return;
+  }
+  const scene = JSON.parse(document.getElementById("scene").textContent);
+  const decode = ({ type, bytes, step }) => {
+    const Type = { int16: Int16Array, uint16: Uint16Array, uint32: Uint32Array }[type];
+    const numbers = new Type(Uint8Array.from(atob(bytes), (letter) => letter.charCodeAt(0)).buffer);
+    return step ? Float32Array.from(numbers, (number) => (number === -32768 ? NaN : number * step)) : numbers;
+  };
+  const columns = (numbers) => [0, 1, 2].map((axis) => numbers.filter((_, index) => index % 3 === axis));
+  const rgb = (colour) => `rgb(${colour})`;
+  const vertices = decode(scene.vertices);
+  const motions = scene.motions.map(decode);
+  const sliders = [...document.querySelectorAll(".controls input[type=range]")];
+  const choices = [...document.querySelectorAll(".controls input[type=radio]")];
+
+  function shape() {
+    const moved = vertices.slice();
+    sliders.forEach((slider, index) => {
+      const amount = slider.valueAsNumber;
+      slider.parentNode.querySelector("output").value = `${amount.toFixed(1)} ${slider.dataset.unit}`;
+      if (amount) motions[index].forEach((motion, at) => (moved[at] += amount * motion));
+    });
+    const [x, y, z] = columns(moved);
+    return { x, y, z };
+  }
+
+  // Colours go to the vertices, not through a colour scale, so that grey never blends into a value.
+  function paint() {
+    const chosen = choices.findIndex((choice) => choice.checked);
+    document.querySelectorAll(".controls .legend").forEach((legend, index) => (legend.hidden = index !== chosen));
+    const layer = scene.layers[chosen];
+    if (!layer) return { vertexcolor: null, text: null, hoverinfo: "skip" };
+    const values = [...decode(layer.values)];
+    const [low, high] = layer.range;
+    const last = layer.stops.length - 1;
+    const colour = (value) => {
+      const level = Math.min(Math.max((value - low) / (high - low), 0), 1) * last;
+      const stop = Math.min(Math.floor(level), last - 1);
+      return layer.stops[stop].map((part, at) => Math.round(part + (level - stop) * (layer.stops[stop + 1][at] - part)));
+    };
+    return {
+      vertexcolor: values.map((value) => rgb(isNaN(value) ? scene.grey : colour(value))),
+      text: values.map((value) => (isNaN(value) ? "not scored" : `${value.toFixed(1)} ${layer.unit}`)),
+      hoverinfo: "text",
+    };
+  }
+
+  const [i, j, k] = columns(decode(scene.triangles));
+  const traces = [{
+    type: "mesh3d", ...shape(), i, j, k, color: rgb(scene.clay), ...paint(),
+    lighting: { ambient: scene.layers.length ? 0.55 : 0.35, diffuse: scene.layers.length ? 0.45 : 0.65, specular: 0.03,
+                fresnel: 0, vertexnormalsepsilon: 0, facenormalsepsilon: 0 },
+    lightposition: { x: 0, y: 1000, z: 0 },
+  }];
+  if (scene.mark) {
+    const [x, y, z] = scene.mark.map((number) => [number]);
+    const marker = { color: "black", size: 5 };
+    traces.push({ type: "scatter3d", mode: "markers", x, y, z, marker, text: "most unusual place", hoverinfo: "text" });
+  }
+
+  // Fixed axes, or the view would rescale and hide a change of size.
+  const bounds = columns(vertices).map((axis) => [Math.min, Math.max].map((end) => axis.reduce((a, b) => end(a, b))));
+  const reach = Math.max(...bounds.map(([low, high]) => high - low));
+  const [xaxis, yaxis, zaxis] = bounds.map(([low, high]) => ({
+    visible: false, showspikes: false, range: [(low + high) / 2 - reach, (low + high) / 2 + reach],
+  }));
+  const camera = { eye: { x: 0.2, y: 0, z: 0.85 }, up: { x: 0, y: 1, z: 0 } };
+  const layout = {
+    margin: { l: 0, r: 0, t: 0, b: 0 }, showlegend: false, uirevision: "kept",
+    scene: { xaxis, yaxis, zaxis, camera, aspectmode: "cube", dragmode: "orbit" },
+  };
+  Plotly.newPlot(face, traces, layout, { displayModeBar: false, responsive: true });
+
+  const restyle = (change) => {
+    Plotly.restyle(face, Object.fromEntries(Object.entries(change).map(([name, value]) => [name, [value]])), 0);
+  };
+  let frame;
+  const move = () => {
+    cancelAnimationFrame(frame);
+    frame = requestAnimationFrame(() => restyle(shape()));
+  };
+  sliders.forEach((slider) => slider.addEventListener("input", move));
+  choices.forEach((choice) => choice.addEventListener("change", () => restyle(paint())));
+  document.getElementById("reset").addEventListener("click", () => {
+    sliders.forEach((slider) => (slider.value = 0));
+    move();
+  });
+})();

@@ -1,0 +1,81 @@
+"""A face that can be turned in a page: the data for `templates/viewer.js`, which draws it with plotly.js."""
+
+import base64
+import importlib.util
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastfm.core.arrays import FloatArray
+from fastfm.core.errors import FastfmError
+from fastfm.geometry.mesh import Mesh
+from fastfm.rendering.colours import CLAY, NO_VALUE, ColourScale, Colours
+
+
+@dataclass(frozen=True, eq=False)
+class Slider:
+    title: str
+    motion: FloatArray  # (n, 3), of the vertices, for each unit of the slider
+    low: float
+    high: float
+    unit: str
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """Values that colour a face."""
+
+    title: str
+    values: FloatArray  # (n,), NaN where there is none
+    scale: ColourScale
+    low: float
+    high: float
+    unit: str
+
+    def colours(self) -> Colours:
+        return self.scale(self.values, self.low, self.high)
+
+
+def viewer_file() -> Path:
+    """plotly.js, as its wheel ships it. Importing the Python package is slow and not needed."""
+    package = importlib.util.find_spec("plotly")
+    if package is None or package.origin is None:
+        raise FastfmError("the pages need the package plotly, which is not installed")
+    return Path(package.origin).parent / "package_data" / "plotly.min.js"
+
+
+def scene(
+    mesh: Mesh, sliders: Sequence[Slider], layers: Sequence[Layer], mark: FloatArray | None = None
+) -> dict[str, Any]:
+    """What the viewer shows, ready for JSON. The first of `layers` is shown first; `mark` is a point."""
+    return {
+        "vertices": _quantised(mesh.vertices),
+        "triangles": _encoded(mesh.triangles.astype("<u2" if len(mesh.vertices) <= 2**16 else "<u4")),
+        "motions": [_quantised(slider.motion) for slider in sliders],
+        "layers": [
+            {
+                "values": _quantised(layer.values),
+                "range": [layer.low, layer.high],
+                "stops": layer.scale.stops,
+                "unit": layer.unit,
+            }
+            for layer in layers
+        ],
+        "mark": None if mark is None else mark.tolist(),
+        "clay": CLAY,
+        "grey": NO_VALUE,
+    }
+
+
+def _quantised(values: FloatArray) -> dict[str, Any]:
+    """Sixteen bits a number; the lowest stands for NaN."""
+    step = float(np.fmax.reduce(np.abs(values), axis=None, initial=1e-9)) / 32767
+    return _encoded(np.nan_to_num(np.rint(values / step), nan=-32768).astype("<i2")) | {"step": step}
+
+
+def _encoded(array: NDArray[Any]) -> dict[str, Any]:
+    return {"type": array.dtype.name, "bytes": base64.b64encode(array.tobytes()).decode()}
