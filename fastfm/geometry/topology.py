@@ -1,0 +1,168 @@
+"""How triangles hang together: twin edges, connected parts, fans and boundary loops.
+
+Half-edge 3t + k runs from corner k of triangle t to its next corner. Everything here takes time
+linear in the size of the mesh, whatever the valence of its vertices.
+"""
+
+import numpy as np
+
+from fastfm.core.arrays import KERNEL_LAYOUT, BoolArray, IntArray
+from fastfm.core.kernel import kernel, subroutine
+from fastfm.geometry.mesh import Mesh
+
+BOUNDARY = -1  # no other triangle has this edge
+CROWDED = -2  # more than two triangles have it
+
+
+def twin_edges(triangles: IntArray) -> IntArray:
+    """For each half-edge the other one on its edge, however that is wound, or BOUNDARY or CROWDED; shape (t, 3).
+
+    `twins // 3` is the neighbouring triangle, and -1 where there is none.
+    """
+    triangles = np.require(triangles, np.int32, KERNEL_LAYOUT)
+    vertices = int(triangles.max(initial=0)) + 1
+    twins = np.full(triangles.shape, BOUNDARY, np.int32)
+    ends, last = np.zeros(vertices + 1, np.int32), np.full(vertices, -1, np.int32)
+    _twin_edges(triangles, ends, np.empty((triangles.size, 2), np.int32), last, twins.reshape(-1))
+    return twins
+
+
+def edge_ends(triangles: IntArray, half_edges: IntArray) -> tuple[IntArray, IntArray]:
+    """The vertex where each of `half_edges` starts, and the one where it ends."""
+    return triangles.take(half_edges), triangles.take(next_edges(half_edges))
+
+
+def next_edges(half_edges: IntArray) -> IntArray:
+    """The half-edge that follows each one in its triangle."""
+    return np.where(half_edges % 3 == 2, half_edges - 2, half_edges + 1)
+
+
+def connected_parts(twins: IntArray) -> IntArray:
+    """Each triangle's part, shape (t,), numbered from 0 as they first appear. Parts are joined by edges alone."""
+    parts = np.empty(len(twins), np.int32)
+    _connected_parts(twins, parts)
+    return parts
+
+
+def miswound_edges(triangles: IntArray, twins: IntArray) -> BoolArray:
+    """Which half-edges run the same way as their twins, shape (t, 3)."""
+    return np.asarray((triangles.take(twins, mode="clip") == triangles) & (twins >= 0))
+
+
+def split_bow_ties(mesh: Mesh, twins: IntArray) -> tuple[Mesh, IntArray]:
+    """Give each fan of triangles a vertex of its own; also returns the old index of each vertex.
+
+    The mesh must be wound consistently. The copies come last, and `twins` holds for the result too.
+    """
+    count = len(mesh.vertices)
+    corners, copied = np.full(mesh.triangles.size, -1, np.int32), np.empty(mesh.triangles.size, np.int32)
+    copies = _split_fans(mesh.triangles.reshape(-1), twins.reshape(-1), np.zeros(count, bool), corners, copied)
+    old = np.concatenate([np.arange(count, dtype=np.int32), copied[:copies]])
+    return Mesh(mesh.vertices.take(old, axis=0), corners.reshape(-1, 3)) if copies else mesh, old
+
+
+def boundary_loops(triangles: IntArray, twins: IntArray) -> list[IntArray]:
+    """The vertices around each boundary, longest loop first, with the surface to the left as seen from outside.
+
+    The mesh must be wound consistently. A loop passes twice through a bow-tie vertex that was not split.
+    """
+    half_edges = np.flatnonzero(twins.ravel() < 0).astype(np.int32)
+    if not len(half_edges):
+        return []
+    walked, ends = np.empty_like(half_edges), np.empty_like(half_edges)
+    loops = _walk_boundaries(half_edges, twins.reshape(-1), np.zeros(twins.size, bool), walked, ends)
+    return sorted(np.split(triangles.take(walked), ends[: loops - 1]), key=len, reverse=True)
+
+
+@subroutine
+def _next(half_edge: int) -> int:
+    return half_edge - 2 if np.uint32(half_edge) % np.uint32(3) == 2 else half_edge + 1
+
+
+@kernel
+def _twin_edges(triangles: IntArray, ends: IntArray, edges: IntArray, last: IntArray, twins: IntArray) -> None:
+    # A counting sort gathers the half-edges by their lower vertex; there, `last` finds those with the same higher one.
+    for t in range(len(triangles)):
+        for k in range(3):
+            ends[min(triangles[t, k], triangles[t, (k + 1) % 3]) + 1] += 1
+    for v in range(len(last)):
+        ends[v + 1] += ends[v]
+    for t in range(len(triangles)):
+        for k in range(3):
+            a, b = triangles[t, k], triangles[t, (k + 1) % 3]
+            place = ends[min(a, b)]
+            edges[place, 0], edges[place, 1] = max(a, b), 3 * t + k
+            ends[min(a, b)] = place + 1
+    start = 0
+    for v in range(len(last)):
+        for place in range(start, ends[v]):
+            earlier = last[edges[place, 0]]
+            last[edges[place, 0]] = place
+            if earlier >= start:
+                this, other = edges[place, 1], edges[earlier, 1]
+                if twins[other] == BOUNDARY:
+                    twins[this], twins[other] = other, this
+                else:
+                    if twins[other] >= 0:
+                        twins[twins[other]] = CROWDED
+                    twins[this], twins[other] = CROWDED, CROWDED
+        start = ends[v]
+
+
+@kernel
+def _connected_parts(twins: IntArray, parts: IntArray) -> None:
+    # Union-find, in which a triangle always points to an earlier one.
+    for t in range(len(twins)):
+        parts[t] = root = t
+        for k in range(3):
+            if 0 <= twins[t, k] < 3 * t:
+                other = twins[t, k] // 3
+                while parts[other] != other:
+                    parts[other] = parts[parts[other]]
+                    other = parts[other]
+                parts[max(root, other)] = min(root, other)
+                root = min(root, other)
+    count = 0
+    for t in range(len(twins)):
+        if parts[t] == t:
+            parts[t] = count
+            count += 1
+        else:
+            parts[t] = parts[parts[t]]
+
+
+@kernel
+def _split_fans(old: IntArray, twins: IntArray, taken: BoolArray, new: IntArray, copied: IntArray) -> int:
+    copies = 0
+    for closed in range(2):  # open fans first, each from the half-edge that it starts with
+        for first in range(len(old)):
+            if (closed or twins[first] < 0) and new[first] < 0:
+                vertex = old[first] + 0
+                if taken[vertex]:
+                    copied[copies] = vertex
+                    vertex = len(taken) + copies
+                    copies += 1
+                taken[old[first]] = True
+                corner = first
+                while corner >= 0 and new[corner] < 0:
+                    new[corner] = vertex
+                    corner = twins[corner + 2 if np.uint32(corner) % np.uint32(3) == 0 else corner - 1]
+    return copies
+
+
+@kernel
+def _walk_boundaries(half_edges: IntArray, twins: IntArray, seen: BoolArray, walked: IntArray, ends: IntArray) -> int:
+    loops, count = 0, 0
+    for first in half_edges:
+        if seen[first]:
+            continue
+        edge = first + 0
+        while not seen[edge]:
+            seen[edge], walked[count] = True, edge
+            count += 1
+            edge = _next(edge)
+            while twins[edge] >= 0:
+                edge = _next(twins[edge] + 0)
+        ends[loops] = count
+        loops += 1
+    return loops
