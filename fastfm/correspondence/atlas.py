@@ -1,0 +1,159 @@
+"""The pipeline of Morales et al.: from landmarked faces to one triangulation laid on each."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from fastfm.core.arrays import FloatArray
+from fastfm.core.errors import CohortError, FastfmError, InputError
+from fastfm.core.mapper import Mapper
+from fastfm.correspondence.anchors import Reference
+from fastfm.correspondence.completion import Examples, complete, complete_from_examples
+from fastfm.correspondence.coverage import common_domain
+from fastfm.correspondence.disc import Disc, resample_as_disc
+from fastfm.correspondence.layout import derive_layout, typical_faces
+from fastfm.correspondence.mapping import FaceMap, FoldError, map_face
+from fastfm.correspondence.refinement import refine_cohort, refine_face
+from fastfm.correspondence.template import build_template
+from fastfm.correspondence.transfer import transfer_template
+from fastfm.geometry.mesh import Mesh
+from fastfm.model.atlas import Atlas, Template
+from fastfm.model.face import Face, Registration
+from fastfm.model.landmarks import Landmarks
+from fastfm.model.settings import ModelSettings
+from fastfm.statistics.pca import ShapeModel, fit_pca
+from fastfm.statistics.procrustes import align
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+FEWEST_FACES = 3
+
+
+def learn_atlas(
+    faces: Sequence[Face], settings: ModelSettings, mapper: Mapper
+) -> tuple[Atlas, list[Registration | FastfmError]]:
+    """Derive the layout, the template and a first model of shape from `faces`, and register each of them.
+
+    A face that fails gets its error in place of a registration. One that is in doubt is registered
+    but teaches nothing, as long as enough others are left.
+    """
+    run = _Run(mapper, len(faces))
+    discs = run(_resample, dict(enumerate(faces)), "resampling")
+    typical = dict(zip(discs, typical_faces([faces[i].landmarks for i in discs]), strict=True))
+    trusted = {i for i in discs if typical[i] and not faces[i].verdict.doubts}
+    teachers = _teachers(discs, trusted, {i for i in discs if typical[i]})
+    layout = derive_layout([discs[i] for i in teachers], [faces[i].landmarks for i in teachers])
+
+    maps = _map_all(run, {i: (disc, faces[i].landmarks) for i, disc in discs.items()}, layout, teachers)
+    teachers = _teachers(maps, set(teachers))
+    domain = common_domain([maps[i] for i in teachers], float(np.median(layout[:, 1])), settings.coverage)
+    template = build_template(domain, faces[0].landmarks.labels, layout, settings.vertices)
+
+    laid = run(partial(_transfer, template), {i: (faces[i], maps[i]) for i in maps}, "laying the template")
+    teachers = _teachers(laid, {i for i in teachers if i in laid and not laid[i].verdict.doubts}, set(teachers))
+    measured = np.array([laid[i].measured for i in teachers])
+    examples = Examples(np.array([laid[i].vertices for i in teachers], np.float32), measured)
+    done = run(partial(_complete, template, examples, settings.completion_weight), laid, "completing")
+
+    coverage = measured.mean(0)
+    template = replace(template, coverage=(coverage + coverage[template.mirror]) / 2)
+    shapes = [done[i].vertices for i in _teachers(done, set(teachers))]
+    atlas = Atlas(template, _first_model(shapes, template, settings.max_modes))
+    if settings.refine:
+        atlas, refined = refine_cohort([faces[i] for i in done], list(done.values()), atlas, mapper)
+        done = run.keep(dict(zip(done, refined, strict=True)))
+        run.require_enough()
+    return atlas, [done[i] if i in done else run.errors[i] for i in range(len(faces))]
+
+
+def register_face(face: Face, atlas: Atlas, settings: ModelSettings) -> Registration:
+    """Put one more face in the correspondence of `atlas`. Raises ScanError if it cannot be."""
+    template = atlas.template
+    if face.landmarks.labels != template.labels:
+        raise InputError(f"the face has the landmarks {face.landmarks.labels}, but the model {template.labels}")
+    mean = Reference(Mesh(atlas.shape.mean, template.triangles), template.uv, template.layout)
+    laid = transfer_template(template, face, map_face(_resample(face), face.landmarks, template.layout, mean))
+    vertices = complete(laid.vertices, laid.measured, template, atlas.shape, settings.completion_weight)
+    registration = replace(laid, vertices=vertices)
+    return refine_face(face, registration, atlas) if settings.refine else registration
+
+
+class _Run:
+    """Sends faces, by their number, through one stage after another, and keeps the errors of those that drop out."""
+
+    def __init__(self, mapper: Mapper, count: int) -> None:
+        self.mapper, self.count = mapper, count
+        self.errors: dict[int, FastfmError] = {}
+
+    def attempt(self, function: Callable[[Item], Result], items: Mapping[int, Item], stage: str) -> dict[int, Result]:
+        return self.keep(dict(zip(items, self.mapper(function, list(items.values()), stage), strict=True)))
+
+    def keep(self, outcomes: Mapping[int, Result | FastfmError]) -> dict[int, Result]:
+        results: dict[int, Result] = {}
+        for number, result in outcomes.items():
+            if isinstance(result, FastfmError):
+                self.errors[number] = result
+            else:
+                results[number] = result
+                self.errors.pop(number, None)
+        return results
+
+    def __call__(self, function: Callable[[Item], Result], items: Mapping[int, Item], stage: str) -> dict[int, Result]:
+        results = self.attempt(function, items, stage)
+        self.require_enough()
+        return results
+
+    def require_enough(self) -> None:
+        if (left := self.count - len(self.errors)) < FEWEST_FACES:
+            cause = f" (one failed because {next(iter(self.errors.values()))})" if self.errors else ""
+            raise CohortError(f"a template needs at least {FEWEST_FACES} usable faces, but there are {left}{cause}")
+
+
+def _teachers(results: Mapping[int, object], *preferred: set[int]) -> list[int]:
+    """The first of the `preferred` sets of faces in which enough have a result; failing that, all that do."""
+    for numbers in preferred:
+        if len(numbers & results.keys()) >= max(FEWEST_FACES - 1, len(results) / 4):
+            return sorted(numbers & results.keys())
+    return sorted(results)
+
+
+def _map_all(
+    run: _Run, items: dict[int, tuple[Disc, Landmarks]], layout: FloatArray, teachers: list[int]
+) -> dict[int, FaceMap]:
+    """Map each face. Those that overlap go again, with anchors from the most complete face that did not."""
+    maps = run.attempt(partial(_map, layout, None), items, "mapping")
+    folded = {i: item for i, item in items.items() if isinstance(run.errors.get(i), FoldError)}
+    if folded and maps:
+        best = max((maps[i] for i in _teachers(maps, set(teachers))), key=lambda face: face.disc.measured.sum())
+        maps |= run.attempt(partial(_map, layout, Reference(best.disc.mesh, best.uv, layout)), folded, "anchoring")
+    run.require_enough()
+    return maps
+
+
+def _first_model(shapes: list[FloatArray], template: Template, max_modes: int) -> ShapeModel:
+    def symmetric(shape: FloatArray) -> FloatArray:
+        return (shape + shape[template.mirror] * [-1, 1, 1]) / 2
+
+    reference = symmetric(np.mean(shapes, axis=0))[::8]
+    model = fit_pca(np.array([align(s[::8], reference, scale=False)(s) for s in shapes]), max_modes=max_modes)
+    return replace(model, mean=symmetric(model.mean))
+
+
+def _resample(face: Face) -> Disc:
+    return resample_as_disc(face.mesh, face.landmarks.points)
+
+
+def _map(layout: FloatArray, reference: Reference | None, item: tuple[Disc, Landmarks]) -> FaceMap:
+    return map_face(*item, layout, reference)
+
+
+def _transfer(template: Template, item: tuple[Face, FaceMap]) -> Registration:
+    return transfer_template(template, *item)
+
+
+def _complete(template: Template, examples: Examples, weight: float, laid: Registration) -> Registration:
+    return replace(laid, vertices=complete_from_examples(laid.vertices, laid.measured, template, examples, weight))

@@ -1,0 +1,84 @@
+"""Which part of the plane the cohort covers (Morales et al., section III-C)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastfm.core.arrays import FloatArray
+from fastfm.core.errors import CohortError
+from fastfm.correspondence.lloyd import LatticeSurface
+from fastfm.correspondence.mapping import FaceMap
+from fastfm.geometry.harmonic import fill_harmonic
+from fastfm.geometry.lattice import lattice_points, lattice_triangles
+from fastfm.geometry.point_location import index_points, locate
+
+_STEP = 0.025  # of the lattice; a unit of the plane is about the radius of the head
+_RAYS = 181
+_ROUNDING = 4  # rays to each side, over which the outline is smoothed
+_MARGIN = 1.0  # steps: a disc knows the edge of its scan only so well
+_NARROWEST = 4  # steps
+
+
+@dataclass(frozen=True, eq=False)
+class Domain:
+    """The half u ≥ 0 of the template's region, with the cohort's symmetric mean face over it."""
+
+    surface: LatticeSurface
+    centre: float  # v of a point on the midline that sees the whole outline
+    angles: FloatArray  # from straight down to straight up
+    radii: FloatArray
+
+    def outline(self) -> FloatArray:
+        """Anticlockwise from the bottom of the midline to its top, shape (b, 2)."""
+        outline = np.column_stack([self.radii * np.cos(self.angles), self.centre + self.radii * np.sin(self.angles)])
+        outline[[0, -1], 0] = 0.0
+        return outline
+
+    def depth(self, uv: FloatArray) -> FloatArray:
+        """How far inside the outline each of `uv`, shape (n, 2), lies along its ray from the centre."""
+        u, v = uv[:, 0], uv[:, 1] - self.centre
+        return np.asarray(np.interp(np.arctan2(v, u), self.angles, self.radii) - np.sqrt(u * u + v * v))
+
+
+def common_domain(maps: Sequence[FaceMap], centre: float, percentage: float) -> Domain:
+    """The lattice points that, with their mirror images, `percentage` of the faces cover, and the holes among them."""
+    lowest, highest = (np.median([edge(face.uv, axis=0) for face in maps], axis=0) for edge in (np.min, np.max))
+    half = int(max(highest[0], -lowest[0]) / _STEP) + 1
+    u, v = _STEP * np.arange(-half, half + 1), np.arange(lowest[1], highest[1], _STEP)
+    grid = index_points(lattice_points(u, v))
+    sums, mapped, covered = np.zeros((len(grid.order), 3)), np.zeros(len(grid.order)), np.zeros(len(grid.order))
+    for face in maps:
+        found = locate(grid, face.uv, face.disc.mesh.triangles)
+        sums += found.interpolate(face.disc.mesh.triangles, face.disc.mesh.vertices)
+        covered += found.interpolate(face.disc.mesh.triangles, face.disc.measured.astype(np.float64)) > 0.5
+        mapped += found.triangle >= 0
+    sums, mapped, covered = (array.reshape(len(v), len(u), -1) for array in (sums, mapped, covered))
+    sums, mapped = sums[:, half:] + sums[:, half::-1] * [-1, 1, 1], mapped[:, half:] + mapped[:, half::-1]
+    # Where few discs reach, their mean would jump as each one ends.
+    reached = mapped > len(maps)
+    mean = fill_harmonic(
+        lattice_triangles(half + 1, len(v)), (sums / np.maximum(mapped, 1)).reshape(-1, 3), reached.ravel()
+    )
+    origin = np.array([0.0, v[0]])
+    kept = reached & (100 * np.minimum(covered[:, half:], covered[:, half::-1]) >= percentage * len(maps))
+    angles = np.linspace(-np.pi / 2, np.pi / 2, _RAYS)
+    radii = _radii(np.pad(kept[..., 0], ((1, 1), (0, 1))), (centre - v[0]) / _STEP + 1, angles)
+    if radii.min() < _NARROWEST:
+        raise CohortError(
+            f"no region around the landmarks is covered by {percentage:g} % of the {len(maps)} usable faces; "
+            "lower the coverage, or look at the landmarks"
+        )
+    return Domain(LatticeSurface(mean.reshape(len(v), -1, 3), origin, _STEP), centre, angles, radii * _STEP)
+
+
+def _radii(kept: np.ndarray, centre: float, angles: FloatArray) -> FloatArray:
+    """Each ray ends where it has passed the most kept points net of others: beyond a hole, short of an island."""
+    along = np.arange(0, np.hypot(*kept.shape), 0.5)
+    rows = np.rint(centre + np.outer(np.sin(angles), along)).astype(int).clip(0, kept.shape[0] - 1)
+    columns = np.rint(np.outer(np.cos(angles), along)).astype(int).clip(0, kept.shape[1] - 1)
+    radii = along[np.argmax(np.cumsum(np.where(kept[rows, columns], along, -along), axis=1), axis=1)]
+    for smooth in (np.median, np.mean, np.mean):
+        windows = np.lib.stride_tricks.sliding_window_view(np.pad(radii, _ROUNDING, "reflect"), 2 * _ROUNDING + 1)
+        radii = smooth(windows, axis=1)
+    return np.asarray(radii - _MARGIN)

@@ -1,0 +1,101 @@
+"""A symmetric triangulation of the common domain, uniform on the mean face (Morales et al., III-C and III-E).
+
+Only the half u ≥ 0 is built. The mean face is symmetric, so moving a vertex of that half and
+mirroring it is moving the pair by the mean of their displacements, and the symmetry is exact.
+"""
+
+import numpy as np
+
+from fastfm.core.arrays import FloatArray, IntArray
+from fastfm.core.errors import CohortError
+from fastfm.correspondence.coverage import Domain
+from fastfm.correspondence.lloyd import LatticeSurface, relax
+from fastfm.geometry.delaunay import delaunay
+from fastfm.geometry.lattice import lattice_points, lattice_triangles
+from fastfm.geometry.mesh import Mesh, lengths, triangle_areas
+from fastfm.geometry.point_location import index_points, locate
+from fastfm.model.atlas import Template
+
+_ROUNDS, _STEPS = 4, 8  # triangulations, and Lloyd's steps on each
+_CELL = np.sqrt(3) / 2  # the area that falls to a vertex among equilateral triangles with unit edges
+
+
+def build_template(domain: Domain, labels: tuple[str, ...], layout: FloatArray, vertices: int) -> Template:
+    """A template of at least `vertices` vertices. Its coverage is still to be counted."""
+    outline, midline, inner = _seeds(domain, vertices)
+    uv = np.concatenate([outline, midline, inner])
+    border = len(outline) + len(midline)
+    freedom = np.ones(uv.shape)
+    freedom[: len(outline)] = freedom[:border, 0] = 0.0
+    for _ in range(_ROUNDS):
+        uv = relax(uv, _triangulate(uv, len(outline)), domain.surface, freedom, _STEPS)
+    triangles = _triangulate(uv, len(outline))
+    if len(triangles) != 2 * len(uv) - border - 2:
+        raise CohortError("the region that the faces cover is too ragged for a template; try another coverage")
+
+    side = np.flatnonzero(uv[:, 0] > 0)
+    mirror = np.concatenate([np.arange(len(uv)), side]).astype(np.int32)
+    mirror[side] = len(uv) + np.arange(len(side))
+    uv = np.concatenate([uv, uv[side] * [-1, 1]])
+    triangles = np.concatenate([triangles, mirror[triangles[:, ::-1]]])
+    uv, triangles, mirror = _row_by_row(uv, triangles, mirror, domain.surface.step)
+    return Template(
+        uv, triangles, mirror, np.ones(len(uv)), labels, layout, locate(index_points(layout), uv, triangles)
+    )
+
+
+def _seeds(domain: Domain, vertices: int) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Points of the outline, the midline and the rows of a lattice, each at even steps on the mean face."""
+    surface, outline = domain.surface, domain.outline()
+    area = _cell_areas(domain, surface.step)[1].sum()
+    edge = np.sqrt(2 * area / (_CELL * vertices))
+    midline = _evenly(np.linspace(outline[-1], outline[0], 500), surface, edge)[1:-1]
+    outline = _evenly(outline, surface, edge)
+    count = -(-(vertices - len(midline) - 2 * len(outline) + 2) // 2)
+
+    step = edge * _CELL * np.sqrt(np.mean(_cell_areas(domain, surface.step)[1] ** -1.0)) * surface.step
+    centres, areas = _cell_areas(domain, step / 2, step)
+    clear = (np.minimum(domain.depth(centres), centres[:, 0]) > step / 2) * areas
+    total = np.cumsum(clear)
+    wanted = (np.arange(count) + 0.5) * total[-1] / count
+    cells = np.searchsorted(total, wanted)
+    inner = centres[cells]
+    inner[:, 0] += ((wanted - total[cells]) / clear[cells] + 0.5) * step / 2
+    return outline, midline, inner
+
+
+def _cell_areas(domain: Domain, width: float, height: float | None = None) -> tuple[FloatArray, FloatArray]:
+    """The centres of the lattice cells inside the domain, row by row, and their areas on the mean face."""
+    height = height or width
+    outline = domain.outline()
+    u = np.arange(0, outline[:, 0].max() + width, width)
+    v = np.arange(outline[:, 1].min(), outline[:, 1].max() + height, height)
+    lifted = Mesh(domain.surface.at(lattice_points(u, v)), lattice_triangles(len(u), len(v)))
+    areas, centres = triangle_areas(lifted), lattice_points(u[1:] - width / 2, v[1:] - height / 2)
+    inside = domain.depth(centres) > 0
+    return centres[inside], (areas[::2] + areas[1::2])[inside]
+
+
+def _evenly(line: FloatArray, surface: LatticeSurface, edge: float) -> FloatArray:
+    """Points of a `line`, shape (n, 2), about `edge` apart on the surface, its ends among them."""
+    along = np.concatenate([[0.0], np.cumsum(lengths(np.diff(surface.at(line), axis=0)))])
+    wanted = np.linspace(0, along[-1], round(along[-1] / edge) + 1)
+    return np.column_stack([np.interp(wanted, along, axis) for axis in line.T])
+
+
+def _triangulate(uv: FloatArray, outline: int) -> IntArray:
+    """Delaunay's triangles, less those in the bays of the outline: they run against the order of its points."""
+    triangles = delaunay(uv)
+    a, b, c = triangles.T
+    against = (a > b).astype(np.int8) + (b > c) + (c > a) == 2
+    return triangles.compress(~(against & (a < outline) & (b < outline) & (c < outline)), axis=0)
+
+
+def _row_by_row(
+    uv: FloatArray, triangles: IntArray, mirror: IntArray, height: float
+) -> tuple[FloatArray, IntArray, IntArray]:
+    """Renumbered so that neighbours lie together in memory."""
+    order = np.lexsort((uv[:, 0], np.floor(uv[:, 1] / height)))
+    renumbered = np.argsort(order).astype(np.int32)
+    triangles = renumbered[triangles]
+    return uv[order], triangles[np.argsort(triangles[:, 0], kind="stable")], renumbered[mirror[order]]
