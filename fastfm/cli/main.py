@@ -1,0 +1,56 @@
+"""The `fastfm` command."""
+
+import gc
+import logging
+import os
+from typing import Any
+
+import click
+
+import fastfm
+from fastfm.cli.status import INTERRUPTED
+from fastfm.cli.terminal import WarningHandler, say
+from fastfm.core.errors import FastfmError
+
+
+class _Commands(click.Group):
+    """Turns what can go wrong into one line and an exit status."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        handler = WarningHandler(logging.WARNING)
+        logging.getLogger("fastfm").addHandler(handler)
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # Click ends quietly, as `| head` expects
+        except (FastfmError, OSError) as error:
+            raise click.ClickException(str(error)) from error
+        except MemoryError as error:
+            raise click.ClickException("out of memory") from error
+        except KeyboardInterrupt:
+            say("Interrupted. The same command carries on from here.")
+            ctx.exit(INTERRUPTED)
+        finally:
+            logging.getLogger("fastfm").removeHandler(handler)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(fastfm.__version__, prog_name="fastfm")
+def cli() -> None:
+    """Statistical models of faces from raw 3D scans.
+
+    Exit status: 0 all done, 1 nothing could be done, 2 wrong call, 3 finished but some inputs failed.
+    """
+
+
+def main() -> None:
+    """The process is ours alone here, so its global settings are ours to choose."""
+    os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"))
+    gc.disable()  # until the imports are done and the work starts
+    try:
+        cli(prog_name="fastfm")
+    finally:
+        gc.freeze()  # spares the collections of the interpreter's shutdown
