@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from fastfm.core.arrays import FloatArray
-from fastfm.geometry.mesh import Mesh, vertex_normals
+from fastfm.cohort.rejection import relief_gauge, wrong_correspondences
+from fastfm.core.arrays import FloatArray, IntArray
+from fastfm.core.errors import CohortError
+from fastfm.geometry.mesh import Mesh
 from fastfm.model.atlas import Atlas
 from fastfm.model.face import Registration
 from fastfm.model.face_model import FaceModel
@@ -15,10 +17,8 @@ from fastfm.model.landmarker import Landmarker
 from fastfm.model.settings import ModelSettings
 from fastfm.model.verdict import Verdict
 from fastfm.statistics.decomposition import Decomposition, decompose
-from fastfm.statistics.outliers import left_out_distances, upper_fence
 from fastfm.statistics.pca import ShapeModel
-from fastfm.statistics.procrustes import align
-from fastfm.statistics.quality import MINIMUM_PEOPLE, number_people, quality_of
+from fastfm.statistics.quality import number_people, quality_of
 
 
 @dataclass(frozen=True)
@@ -56,27 +56,29 @@ def build_face_model(
     if not metric:
         settings = replace(settings, scale="remove")
     memberships, misfits = _screen(atlas, registrations, candidates)
+    scale = settings.scale == "remove"
 
-    def decompose_members() -> tuple[list[int], Decomposition]:
+    def decompose_members() -> tuple[list[int], IntArray, Decomposition]:
         members = [i for i, membership in enumerate(memberships) if membership.in_model]
-        number_people([candidates[i].person for i in members])
-        return members, decompose(
-            _Vertices(registrations),
+        people = _number_members(candidates, members, memberships)
+        mirror = atlas.template.mirror if settings.mirror else None
+        shapes, mean = _Vertices(registrations), atlas.shape.mean
+        return (
             members,
-            atlas.shape.mean,
-            mirror=atlas.template.mirror if settings.mirror else None,
-            scale=settings.scale == "remove",
-            max_modes=settings.max_modes,
+            people,
+            decompose(shapes, members, mean, mirror=mirror, scale=scale, max_modes=settings.max_modes),
         )
 
-    members, cohort = decompose_members()
-    doubts = _wrong_correspondences(cohort, [candidates[i] for i in members], misfits[members])
-    for position, doubt in doubts.items():
-        memberships[members[position]] = Membership(False, doubt, Verdict((doubt,)))
-    if doubts:
-        members, cohort = decompose_members()
+    def load(position: int) -> Mesh:
+        return Mesh(registrations[members[position]].vertices, atlas.template.triangles)
 
-    people = number_people([candidates[i].person for i in members])
+    members, people, cohort = decompose_members()
+    for position, doubt in wrong_correspondences(cohort, people, misfits[members], load, scale=scale).items():
+        forced = bool(candidates[members[position]].forced)
+        memberships[members[position]] = Membership(forced, "" if forced else doubt, Verdict((doubt,)))
+    if not all(memberships[i].in_model for i in members):
+        members, people, cohort = decompose_members()
+
     quality = quality_of(cohort, people, settings.max_modes)
     full, count = cohort.model, quality.modes[-1]
     noise = float(quality.generalisation[-1] ** 2 / 3)
@@ -97,8 +99,7 @@ def _screen(
     atlas: Atlas, registrations: Sequence[Registration], candidates: Sequence[Candidate]
 ) -> tuple[list[Membership], FloatArray]:
     """What the user and the verdicts decide, and for each scan how far its relief is from the mean's."""
-    mean, triangles = atlas.shape.mean, atlas.template.triangles
-    normals = vertex_normals(Mesh(mean, triangles))
+    misfit = relief_gauge(Mesh(atlas.shape.mean, atlas.template.triangles))
     memberships, misfits = [], np.zeros(len(candidates))
     for index, candidate in enumerate(candidates):
         registration = registrations[index]
@@ -109,21 +110,18 @@ def _screen(
             memberships.append(Membership(False, doubts.reason))
         else:
             memberships.append(Membership(True))
-            turned = normals @ align(mean, registration.vertices, scale=False).rotation.T
-            misfits[index] = 1 - np.vdot(vertex_normals(Mesh(registration.vertices, triangles)), turned) / len(mean)
+            misfits[index] = misfit(registration.vertices)
     return memberships, misfits
 
 
-def _wrong_correspondences(
-    cohort: Decomposition, candidates: Sequence[Candidate], misfits: FloatArray
-) -> dict[int, str]:
-    people = number_people([candidate.person for candidate in candidates])
-    suspect = misfits > upper_fence(misfits, deviations=3, ratio=2)
-    if not suspect.any() or len(set(people[~suspect])) < MINIMUM_PEOPLE:
-        return {}
-    distances = left_out_distances(cohort, people, ~suspect)
-    wrong = suspect & (distances > upper_fence(distances, deviations=3, ratio=2))
-    return {int(i): "wrong correspondence" for i in np.flatnonzero(wrong) if not candidates[i].forced}
+def _number_members(candidates: Sequence[Candidate], members: list[int], memberships: list[Membership]) -> IntArray:
+    try:
+        return number_people([candidates[i].person for i in members])
+    except CohortError as error:
+        reasons = [membership.reason for membership in memberships if not membership.in_model]
+        if not reasons:
+            raise
+        raise CohortError(f"{error}; {len(reasons)} more were left out, the first for: {reasons[0]}") from error
 
 
 class _Vertices(Sequence[FloatArray]):

@@ -1,39 +1,59 @@
-"""Leave-one-out Mahalanobis distances, and the fence beyond which a value is an outlier."""
+"""Leave-one-out comparison of each shape with the others, and the fence beyond which a value is an outlier."""
+
+from collections.abc import Callable
 
 import numpy as np
 
 from fastfm.core.arrays import BoolArray, FloatArray, IntArray
-from fastfm.statistics.decomposition import Decomposition
-from fastfm.statistics.pca import modes_for, principal_axes
+from fastfm.statistics.decomposition import Decomposition, superimpose
+from fastfm.statistics.pca import modes_for
 
-SIGNAL_SHARE = 0.98  # no direction is believed to vary less than the mode that completes this share
+SIGNAL_SHARE = 0.98  # every direction is granted the variance of the mode that completes this share
 
 
-def left_out_distances(cohort: Decomposition, people: IntArray, trusted: BoolArray) -> FloatArray:
-    """Each shape's Mahalanobis distance from the `trusted` shapes of all other people, shape (m,).
+class LeaveOneOut:
+    """For each person, the Gaussian of the `trusted` shapes of all other people, mirror images included.
 
-    The covariance gets a floor, or what lies outside the others' span would cost nothing. The
-    scatter is inverted once; a person, with mirror images, leaves it by the Woodbury identity.
-    A column of ones lets the mean move too.
+    Its covariance has a floor, without which it would be singular outside the others' span.
     """
-    person, teaches = people[cohort.source], trusted[cohort.source]
-    centred = cohort.coefficients - cohort.coefficients[teaches].mean(0)
-    squares = principal_axes(centred[teaches].T @ centred[teaches])[0]
-    if not len(squares):
-        return np.zeros(len(people))
-    floor = squares[modes_for(squares, SIGNAL_SHARE) - 1]
-    rows = np.column_stack([centred, np.ones(len(centred))])
-    ridge = np.diag([*[floor] * centred.shape[1], 0])
-    solved = np.linalg.solve(rows[teaches].T @ rows[teaches] + ridge, rows.T).T
 
-    distances = np.empty(len(rows))
-    for own in np.split(np.argsort(person, kind="stable"), np.cumsum(np.bincount(person))[:-1]):
-        hat, left = solved[own] @ rows[own].T, teaches[own]
-        gain = np.linalg.solve(np.eye(left.sum()) - hat[left][:, left], hat[left])
-        others = teaches.sum() - left.sum()
-        leverage = hat.diagonal() + (hat[left] * gain).sum(0) - 1 / others
-        distances[own] = (others - 1) * (leverage + cohort.outside[own] / floor)
-    return np.asarray(np.sqrt(np.maximum(np.bincount(cohort.source, distances) / np.bincount(cohort.source), 0)))
+    def __init__(self, cohort: Decomposition, people: IntArray, trusted: BoolArray) -> None:
+        self._cohort = cohort
+        self._person, self._teaches = people[cohort.source], trusted[cohort.source]
+        taught = cohort.coefficients[self._teaches]
+        centred = taught - taught.mean(0)
+        squares = np.maximum(np.linalg.eigvalsh(centred.T @ centred)[::-1], 0)
+        self._floor = max(squares[modes_for(squares, SIGNAL_SHARE) - 1], 1e-9 * cohort.model.variances[0])
+        # A column of ones, with no floor, lets the mean move too when a person leaves.
+        self._rows = np.column_stack([cohort.coefficients, np.ones(len(cohort.source))])
+        self._ridge = np.diag([*[self._floor] * taught.shape[1], 0])
+        self._scatter = self._rows[self._teaches].T @ self._rows[self._teaches] + self._ridge
+
+    def distances(self) -> FloatArray:
+        """Each shape's Mahalanobis distance, shape (m,). One inverse serves all, by the Woodbury identity."""
+        solved = np.linalg.solve(self._scatter, self._rows.T).T
+        squares, teachers = np.empty(len(self._rows)), self._teaches.sum()
+        for own in np.split(np.argsort(self._person, kind="stable"), np.cumsum(np.bincount(self._person))[:-1]):
+            hat, left = solved[own] @ self._rows[own].T, self._teaches[own]
+            gain = np.linalg.solve(np.eye(left.sum()) - hat[left][:, left], hat[left])
+            others = teachers - left.sum()
+            leverage = hat.diagonal() + (hat[left] * gain).sum(0) - 1 / others
+            squares[own] = (others - 1) * (leverage + self._cohort.outside[own] / self._floor)
+        source = self._cohort.source
+        return np.asarray(np.sqrt(np.maximum(np.bincount(source, squares) / np.bincount(source), 0)))
+
+    def explainer(self, person: int, *, scale: bool) -> Callable[[FloatArray], FloatArray]:
+        """A function from a shape, in any pose, to what the other people can explain of it, in that pose."""
+        own = self._rows[self._teaches & (self._person == person)]
+        unexplained = self._floor * np.linalg.inv(self._scatter - own.T @ own)[:-1]
+        model = self._cohort.model
+
+        def explain(shape: FloatArray) -> FloatArray:
+            transform = superimpose(shape, model.mean, scale=scale)
+            coefficients = model.project(transform(shape))
+            return transform.inverse()(model.instance(coefficients - unexplained @ np.append(coefficients, 1)))
+
+        return explain
 
 
 def upper_fence(values: FloatArray, *, deviations: float, ratio: float) -> float:
