@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from fastfm.model.atlas import Atlas
 from fastfm.model.landmarker import Landmarker
+from fastfm.model.norms import Norms
 from fastfm.model.settings import ModelSettings
 from fastfm.statistics.quality import Quality
 
@@ -19,3 +20,4 @@ class FaceModel:
     people: int
     metric: bool  # false if built from scans of unknown units
     quality: Quality
+    norms: Norms | None = None  # None if the cohort is too small for any

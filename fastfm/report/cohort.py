@@ -15,12 +15,11 @@ from fastfm.rendering.encoding import data_url
 from fastfm.rendering.shading import render
 from fastfm.rendering.view import look_at
 from fastfm.report.pages import render_page
-from fastfm.report.viewer import Layer, Slider, scene, viewer_file
+from fastfm.report.viewer import Layer, mode_sliders, scene, viewer_file
 
 _TITLES = {"landmark": "Landmarks", "build": "Face model", "register": "Registration", "assess": "Assessment"}
 _URGENCY = {"failed": 0, "review": 1, "ok": 2}
 _PICTURED_MODES, _SLIDING_MODES = 3, 8
-_REACH = 3.0  # standard deviations
 
 
 class _Judged(Protocol):
@@ -64,11 +63,7 @@ def cohort_page(command: str, rows: Sequence[ScanRow], model: FaceModel | None =
 def _model_context(model: FaceModel) -> dict[str, Any]:
     template, shape = model.atlas.template, model.atlas.shape
     mean = Mesh(shape.mean, template.triangles)
-    total = shape.variances.sum()
-    sliders = [
-        Slider(f"Mode {k + 1} ({variance / total:.0%})", shape.modes[k] * np.sqrt(variance), -_REACH, _REACH, "SD")
-        for k, variance in enumerate(shape.variances[:_SLIDING_MODES])
-    ]
+    sliders = mode_sliders(shape, _SLIDING_MODES)
     coverage = Layer("Coverage", 100 * template.coverage, SEQUENTIAL, 50, 100, "%")
     front, side = look_at(mean.vertices, size=300), look_at(mean.vertices, yaw=60, size=300)
     oblique = look_at(1.15 * (mean.vertices - mean.vertices.mean(0)) + mean.vertices.mean(0), yaw=25, size=240)
@@ -85,7 +80,6 @@ def _model_context(model: FaceModel) -> dict[str, Any]:
             )
             for slider in sliders[:_PICTURED_MODES]
         ],
-        "reach": _REACH,
         "sliders": sliders,
         "scene": scene(mean, sliders, []),
         "library": viewer_file().read_text(encoding="utf-8"),

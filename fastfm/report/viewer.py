@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from fastfm.core.arrays import FloatArray
 from fastfm.core.errors import FastfmError
 from fastfm.geometry.mesh import Mesh
-from fastfm.rendering.colours import CLAY, NO_VALUE, ColourScale, Colours
+from fastfm.rendering.colours import CLAY, NO_VALUE, Colours, ColourScale
+from fastfm.statistics.pca import ShapeModel
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,15 @@ class Layer:
 
     def colours(self) -> Colours:
         return self.scale(self.values, self.low, self.high)
+
+
+def mode_sliders(shape: ShapeModel, count: int) -> list[Slider]:
+    """For the leading modes, to three standard deviations, each with its share of the variance."""
+    total = shape.variances.sum()
+    return [
+        Slider(f"Mode {k + 1} ({variance / total:.0%})", shape.modes[k] * np.sqrt(variance), -3, 3, "SD")
+        for k, variance in enumerate(shape.variances[:count])
+    ]
 
 
 def viewer_file() -> Path:

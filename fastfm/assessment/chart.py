@@ -1,0 +1,65 @@
+"""Dividing the template into cells and regions."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fastfm.assessment.case import Case
+from fastfm.assessment.expressions import expression_probes
+from fastfm.assessment.point_sets import nearest_points, squared_distances
+from fastfm.assessment.regions import NEEDED_LANDMARKS, REGIONS, draw_regions
+from fastfm.core.arrays import FloatArray, IntArray
+from fastfm.geometry.mesh import Mesh, lengths, vertex_areas, vertex_normals
+from fastfm.model.atlas import Atlas
+from fastfm.model.norms import Chart
+from fastfm.statistics.decomposition import reflected, superimpose
+
+_CELLS = 300  # about 7 mm across on an infant, and few enough to invert their covariance in milliseconds
+_EYE_DETAIL = 1.6  # an eyelid is smaller than a cell elsewhere
+_PROBE_RADIUS = 0.8  # standard deviation of a swelling, in cells
+
+
+def draw_chart(atlas: Atlas, cases: Sequence[Case]) -> Chart:
+    """A few `cases` show where the landmarks lie, also those that the template does not reach."""
+    template = atlas.template
+    mean = (atlas.shape.mean + reflected(atlas.shape.mean, template.mirror)) / 2
+    mesh, labels = Mesh(mean, template.triangles), cases[0].landmarks.labels
+    placed = [superimpose(c.registration.vertices[::16], mean[::16], scale=True)(c.landmarks.points) for c in cases]
+    landmarks = np.median(placed, axis=0)
+
+    regions = REGIONS if set(NEEDED_LANDMARKS) <= set(labels) else ()
+    if regions:
+        region, inside = draw_regions(mean, dict(zip(labels, landmarks, strict=True)))
+    else:  # the part nearest to the most forward point
+        region, reach = np.zeros(len(mean), np.int32), lengths(mean - mean[mean[:, 2].argmax()])
+        inside = reach <= np.median(reach)
+    areas = vertex_areas(mesh)[inside]
+    spacing = float(np.sqrt(areas.sum() / _CELLS))
+    detail = np.where(region[inside] == REGIONS.index("eyes"), _EYE_DETAIL, 1.0)
+    cell = np.full(len(mean), -1, np.int32)
+    cell[inside] = _cells(mean[inside], areas, spacing / detail)
+    centres = _centroids(mean[inside], cell[inside])
+
+    central = squared_distances(landmarks, centres).min(1) < spacing**2
+    swellings = np.exp(-squared_distances(centres, centres) / (2 * (_PROBE_RADIUS * spacing) ** 2))
+    swellings[swellings < 1e-3] = 0
+    probes = np.pad(swellings, ((0, 0), (0, 3 * central.sum()))).astype(np.float32)
+    cell_region = region[inside][nearest_points(centres, mean[inside])]
+    chart = Chart(
+        mean, vertex_normals(mesh), template.mirror, regions, region, cell, centres, cell_region, spacing, labels,
+        landmarks, central, probes,
+    )  # fmt: skip
+    return replace(chart, probes=np.vstack([probes, expression_probes(chart)])) if regions else chart
+
+
+def _cells(points: FloatArray, areas: FloatArray, spacing: FloatArray) -> IntArray:
+    """Gather points around the centroids of the cubes of a grid, less the cubes that the surface only grazes."""
+    keys = np.floor(points / spacing[:, None]) @ [1, 1e3, 1e6] + 1e9 * (spacing < spacing.max())
+    cube = np.unique(keys, return_inverse=True)[1]
+    filled = np.bincount(cube, areas / spacing**2) > 0.4
+    return np.unique(nearest_points(points, _centroids(points, cube)[filled]), return_inverse=True)[1].astype(np.int32)
+
+
+def _centroids(points: FloatArray, group: IntArray) -> FloatArray:
+    return np.column_stack([np.bincount(group, axis) for axis in points.T]) / np.bincount(group)[:, None]

@@ -1,0 +1,98 @@
+"""Expressions, which are no anomalies: what they look like, and what they move.
+
+`expressions.npz` holds each one as two head models make it (see bench/train_expressions.py). They
+are carried to the user's template by the landmarks, and sought against the reference's own variation.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from fastfm.assessment.point_sets import nearest_points, squared_distances
+from fastfm.assessment.regions import REGIONS
+from fastfm.core.arrays import BoolArray, FloatArray, SingleArray
+from fastfm.geometry.mesh import lengths
+from fastfm.model.norms import Chart
+from fastfm.statistics.procrustes import align
+
+_LIPS = ("sn", "ls", "li", "sl", "pg", "ch_l", "ch_r", "cph_l", "cph_r")
+_LOWER_FACE = ("mouth", "chin", "cheeks")
+_LEAST_AMOUNT = 0.15  # of the head models' full expression
+_LEAST_BALANCE = 0.35  # each side shows this share of the whole; what shows on one side only is no expression
+
+
+@dataclass(frozen=True)
+class Expression:
+    name: str
+    regions: tuple[str, ...]
+    landmarks: tuple[str, ...]
+
+
+OPEN_MOUTH = Expression("open mouth", _LOWER_FACE, _LIPS)
+SMILE = Expression("smile", _LOWER_FACE, (*_LIPS, "a_l", "a_r", "ac_l", "ac_r"))
+CLOSED_EYES = Expression("closed eyes", ("eyes",), ())
+PURSED_LIPS = Expression("pursed lips", _LOWER_FACE, _LIPS)
+DOWNTURNED_MOUTH = Expression("downturned mouth", _LOWER_FACE, _LIPS)
+FROWN = Expression("frown", ("forehead", "eyes"), ())
+EXPRESSIONS = (OPEN_MOUTH, SMILE, CLOSED_EYES, PURSED_LIPS, DOWNTURNED_MOUTH, FROWN)  # in the file's order
+
+
+def moved_regions(expressions: Sequence[Expression]) -> BoolArray:
+    return np.array([any(name in expression.regions for expression in expressions) for name in REGIONS])
+
+
+def moved_landmarks(expressions: Sequence[Expression], labels: Sequence[str]) -> BoolArray:
+    moved = {label for expression in expressions for label in expression.landmarks}
+    return np.array([label in moved for label in labels])
+
+
+def expression_names(expressions: Sequence[Expression]) -> tuple[str, ...]:
+    names = tuple(expression.name for expression in expressions)
+    is_crying = FROWN in expressions and (OPEN_MOUTH in expressions or DOWNTURNED_MOUTH in expressions)
+    return ("crying", *names) if is_crying else names
+
+
+def expression_probes(chart: Chart) -> SingleArray:
+    """The features' change with each expression: by expression, head model, and whole face, left and right."""
+    with np.load(Path(__file__).with_name("expressions.npz")) as file:
+        labels = file["labels"].tolist()
+        heads = zip(*(file[key].astype(np.float64) for key in ("points", "rises", "landmarks", "motions")), strict=True)
+        looks = np.stack([_carried(chart, labels, *head) for head in heads], axis=1)
+    x = np.concatenate([chart.centres[:, 0], chart.landmarks[chart.central, 0].repeat(3)])
+    left = 0.5 + 0.5 * np.tanh(x / chart.spacing)
+    sides = np.array([np.ones_like(x), left, 1 - left])
+    return np.asarray((looks[:, :, None] * sides).reshape(-1, len(x)), np.float32)
+
+
+def clearest_expression(responses: FloatArray, amounts: FloatArray, threshold: float) -> Expression | None:
+    """From the expression probes' calibrated `responses`, and their `amounts`."""
+    responses, amounts = responses.reshape(len(EXPRESSIONS), -1, 3), amounts.reshape(len(EXPRESSIONS), -1, 3)
+    whole = amounts[..., 0]
+    one_sided = (amounts[..., 1:] < _LEAST_BALANCE * whole[..., None]).any(-1)
+    shown = (responses[..., 0] > threshold) & (whole > _LEAST_AMOUNT) & ~one_sided
+    return EXPRESSIONS[int(np.where(shown, responses[..., 0], 0).max(1).argmax())] if shown.any() else None
+
+
+def _carried(
+    chart: Chart, labels: list[str], points: FloatArray, rises: FloatArray, landmarks: FloatArray, motions: FloatArray
+) -> FloatArray:
+    """One head's expressions as changes of the chart's features, shape (e, f)."""
+    ours = [index for index, label in enumerate(chart.labels) if label in labels]
+    theirs = [labels.index(chart.labels[index]) for index in ours]
+    transform = align(landmarks[theirs], chart.landmarks[ours], scale=True)
+    points, knots = transform(points), transform(landmarks[theirs])
+    # A biharmonic spline takes up what the similarity leaves of the landmarks' offsets.
+    system = np.pad(np.sqrt(squared_distances(knots, knots)), (0, 1), constant_values=1.0)
+    system[-1, -1] = 0
+    spline = np.linalg.solve(system, np.pad(chart.landmarks[ours] - knots, ((0, 1), (0, 0))))
+    points += np.sqrt(squared_distances(points, knots)) @ spline[:-1] + spline[-1]
+
+    cell, cells = nearest_points(points, chart.centres), len(chart.centres)
+    near = lengths(points - chart.centres[cell]) < chart.spacing
+    counts = np.maximum(np.bincount(cell, near, cells), 1)
+    pooled = np.array([np.bincount(cell, rise * near, cells) for rise in rises]) / counts
+    offsets = np.zeros((len(rises), len(chart.labels), 3))
+    offsets[:, ours] = motions[:, theirs] @ transform.rotation.T
+    return np.asarray(transform.scale * np.hstack([pooled, offsets[:, chart.central].reshape(len(rises), -1)]))

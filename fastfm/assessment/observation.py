@@ -1,0 +1,67 @@
+"""One registered face as numbers that compare with other faces': pose and size are taken out robustly."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastfm.assessment.case import Case
+from fastfm.assessment.expressions import Expression, moved_landmarks, moved_regions
+from fastfm.core.arrays import BoolArray, FloatArray
+from fastfm.core.errors import ScanError
+from fastfm.geometry.mesh import lengths
+from fastfm.model.norms import Chart
+from fastfm.statistics.procrustes import Similarity, align
+
+LEAST_CELLS = 0.2  # the share of the face that an alignment or an overall score needs
+_LEAST_OF_CELL = 0.7
+_ROUNDS = 4
+_REACH = 2.5  # medians of the residual at which a cell's weight has fallen to a quarter
+
+
+@dataclass(frozen=True, eq=False)
+class Observation:
+    """NaN stands for what was not measured, or was moved by an expression."""
+
+    to_chart: Similarity
+    rise: FloatArray  # (n,), of each vertex above the mean face
+    features: FloatArray  # (f,)
+    still: BoolArray  # (L,), the landmarks that no expression moved
+
+
+def observe(case: Case, chart: Chart, expressions: tuple[Expression, ...] = ()) -> Observation:
+    """Raises `ScanError` if too little of the face was measured."""
+    vertices, usable = case.registration.vertices, case.registration.measured
+    bins = chart.cell + 1
+    sizes, counts = np.bincount(bins)[1:], np.bincount(bins, usable)[1:]
+    seen = anchors = counts >= _LEAST_OF_CELL * sizes
+    if seen.mean() < LEAST_CELLS:
+        raise ScanError(f"only {seen.mean():.0%} of the face was measured, and assessment needs {LEAST_CELLS:.0%}")
+    if expressions:
+        usable = usable & ~moved_regions(expressions).take(chart.region)
+        counts = np.bincount(bins, usable)[1:]
+        seen = counts >= _LEAST_OF_CELL * sizes
+        anchors = seen if seen.mean() >= LEAST_CELLS else anchors
+    centroids = np.column_stack([np.bincount(bins, axis)[1:] for axis in vertices.T]) / sizes[:, None]
+    to_chart = align_robustly(centroids[anchors], chart.centres[anchors])
+
+    rise = np.einsum("nd,nd->n", to_chart(vertices) - chart.mean, chart.normals)
+    cells = np.where(seen, np.bincount(bins, rise * usable)[1:] / np.maximum(counts, 1), np.nan)
+    still = ~moved_landmarks(expressions, chart.labels)
+    known = case.landmarks.measured & still
+    offsets = np.where(known[:, None], to_chart(case.landmarks.points) - chart.landmarks, np.nan)[chart.central]
+    return Observation(to_chart, np.where(usable, rise, np.nan), np.concatenate([cells, offsets.ravel()]), still)
+
+
+def align_robustly(points: FloatArray, target: FloatArray) -> Similarity:
+    """The similarity that brings most of `points` onto `target`, ignoring a part that differs (Geman and McClure)."""
+    transform = align(target, points, scale=True).inverse()
+    for _ in range(_ROUNDS):
+        weights = robust_weights(lengths(transform(points) - target))
+        transform = align(target, points, weights, scale=True).inverse()
+    return transform
+
+
+def robust_weights(residuals: FloatArray, reach: float = _REACH) -> FloatArray:
+    middle = len(residuals) // 2
+    typical = max(np.partition(residuals, middle)[middle], 1e-9)
+    return np.asarray(1 / (1 + (residuals / (reach * typical)) ** 2) ** 2)

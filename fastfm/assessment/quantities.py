@@ -1,0 +1,43 @@
+"""The single numbers that get a z-score each: size, asymmetry and the measurements."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fastfm.assessment.asymmetry import asymmetry_indices
+from fastfm.assessment.case import Case
+from fastfm.assessment.measurements import measure, measurements_of
+from fastfm.assessment.observation import Observation
+from fastfm.core.arrays import FloatArray
+from fastfm.model.norms import Chart
+
+
+@dataclass(frozen=True, eq=False)
+class Quantities:
+    """Positive numbers, or NaN. They are regressed as logarithms, since a larger face varies more."""
+
+    size: FloatArray  # (1,), against the chart's mean face
+    asymmetry: FloatArray  # (1 + regions,), at the size of that face
+    measurements: FloatArray  # (m,), as measured
+    proportions: FloatArray  # (m,), the same at the size of that face
+
+    def joined(self) -> FloatArray:
+        values = np.concatenate([self.size, self.asymmetry, self.measurements, self.proportions])
+        return np.asarray(np.log(np.maximum(values, 1e-6)))
+
+    def split_like(self, values: FloatArray) -> "Quantities":
+        """Any `values` that are in the order of `joined`."""
+        return Quantities(*np.split(values, np.cumsum([1, len(self.asymmetry), len(self.measurements)])))
+
+
+def quantities_of(case: Case, chart: Chart, observation: Observation, asymmetry: FloatArray) -> Quantities:
+    landmarks = replace(case.landmarks, points=np.where(observation.still[:, None], case.landmarks.points, np.nan))
+    values = np.array(list(measure(landmarks, metric=True).values()))
+    is_length = np.array([measurement.is_length for measurement in measurements_of(chart.labels)])
+    millimetre, scale = 1.0 if case.metric else np.nan, observation.to_chart.scale
+    return Quantities(
+        np.array([millimetre / scale]),
+        asymmetry_indices(chart, asymmetry),
+        np.where(is_length, values * millimetre, values),
+        np.where(is_length, values * scale, np.nan),
+    )

@@ -1,0 +1,41 @@
+"""From a face's comparison with the reference to one number for the face and one for each region."""
+
+import numpy as np
+
+from fastfm.assessment.observation import LEAST_CELLS
+from fastfm.assessment.trends import departures
+from fastfm.assessment.variation import Comparison
+from fastfm.core.arrays import FloatArray
+from fastfm.model.norms import Chart, Trend
+
+_LEAST_OF_REGION = 0.5
+_STATISTICS = 3
+
+
+def statistics_of(chart: Chart, comparison: Comparison, spread: FloatArray, probe_spread: FloatArray) -> FloatArray:
+    """Logarithms of three kinds of departure, for the face and then each region: broad, diffuse and local.
+
+    The face's are the Mahalanobis distance in the reference's modes, the rest that those cannot
+    express, and the strongest swelling or dent. A region's are its cells' mean squared z-score,
+    and the mean square and the strongest of the swellings there.
+    """
+    cells = len(chart.centres)
+    local = (comparison.responses[:cells] / probe_spread[:cells]) ** 2
+    broad = (comparison.residual[:cells] / spread[:cells]) ** 2
+    known = np.isfinite(local)
+    rows = np.full((1 + len(chart.regions), _STATISTICS), np.nan)
+    if known.mean() >= LEAST_CELLS:
+        rows[0] = comparison.within, comparison.beyond, local[known].max()
+    for index, row in enumerate(rows[1:]):
+        inside = chart.cell_region == index
+        if (count := np.count_nonzero(seen := inside & known)) > _LEAST_OF_REGION * np.count_nonzero(inside):
+            row[:] = broad[seen].sum() / count, local[seen].sum() / count, local[seen].max()
+    return np.asarray(np.log(np.maximum(rows.ravel(), 1e-12)))
+
+
+def combine(trend: Trend, terms: FloatArray, statistics: FloatArray) -> FloatArray:
+    """A soft maximum of each three standardised `statistics`: any one of them makes a face unusual."""
+    standard = (departures(trend, terms, statistics) / trend.spread).reshape(-1, _STATISTICS)
+    highest = standard.max(1)
+    combined = highest + np.log(np.exp(standard - highest[:, None]).sum(1))
+    return np.asarray(np.arcsinh((combined + 2) / 4))  # a maximum has a long upper tail, which this draws in

@@ -1,0 +1,107 @@
+"""Regression on age and sex, and z-scores that allow for the size of the reference."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from fastfm.core.arrays import FloatArray, IntArray
+from fastfm.model.norms import Covariates, Trend
+from fastfm.model.subject import Subject
+
+_LEAST_FREEDOM = 2.0
+_PEOPLE_FOR_DEGREE = (8, 20, 100)  # a line, a parabola, a cubic
+_PEOPLE_OF_EACH_SEX = 3
+_AGE_MARGIN = 0.05  # of the range: the youngest and oldest of a sample do not quite reach those of its population
+_GESTATION = 9.0  # months; growth is nearly linear in the logarithm of the time since conception
+
+
+def supported_covariates(subjects: Sequence[Subject], people: IntArray, *, age: bool, sex: bool) -> Covariates | None:
+    """The terms that these `subjects`, numbered as `people`, can fit, or None if they are too few for what is asked."""
+    degree, ages = 0, ()
+    if age:
+        months = sorted({subject.age_months for subject in subjects if subject.age_months is not None})
+        degree = min(sum(len(set(people)) >= least for least in _PEOPLE_FOR_DEGREE), len(months) - 1)
+        if degree < 1:
+            return None
+        ages = float(math.floor(months[0])), float(math.ceil(months[-1]))
+    if sex:
+        male = np.array([subject.sex == "m" for subject in subjects], bool)
+        if min(len(set(people[male])), len(set(people[~male]))) < _PEOPLE_OF_EACH_SEX:
+            return None
+    return Covariates(degree, ages, sex)
+
+
+def is_described(subject: Subject, *, age: bool, sex: bool) -> bool:
+    return not (age and subject.age_months is None) and not (sex and subject.sex is None)
+
+
+def is_beyond_ages(covariates: Covariates, subject: Subject) -> bool:
+    if not covariates.degree or subject.age_months is None:
+        return False
+    youngest, oldest = covariates.ages
+    return abs(2 * subject.age_months - youngest - oldest) > (oldest - youngest) * (1 + 2 * _AGE_MARGIN)
+
+
+def terms_of(covariates: Covariates, subject: Subject) -> FloatArray:
+    """One row of the design matrix. An age beyond the reference counts as the nearest within it."""
+    terms = [1.0]
+    if covariates.degree and subject.age_months is not None:
+        age = (
+            np.clip(subject.age_months, *covariates.ages) if is_beyond_ages(covariates, subject) else subject.age_months
+        )
+        low, high, here = np.log(np.array([*covariates.ages, age]) + _GESTATION)
+        terms += [((2 * here - low - high) / (high - low)) ** (power + 1) for power in range(covariates.degree)]
+    if covariates.sex:
+        terms.append(0.5 if subject.sex == "m" else -0.5)
+    return np.array(terms)
+
+
+class TrendSums:
+    """The sums from which a `Trend` follows, so that a cohort can stream through."""
+
+    def __init__(self, quantities: int, terms: int) -> None:
+        self._normal, self._right = np.zeros((terms * terms, quantities)), np.zeros((terms, quantities))
+        self._squares = np.zeros(quantities)
+
+    def add(self, terms: FloatArray, weights: FloatArray, values: FloatArray) -> None:
+        """Rows of `terms`, shape (r, t), and of `values`, shape (r, m), which may hold NaN."""
+        known = np.isfinite(values)
+        values, weighted = np.where(known, values, 0.0), terms.T * weights
+        self._normal += (weighted[:, None] * terms.T).reshape(len(self._normal), -1) @ known.astype(np.float64)
+        self._right += weighted @ values
+        self._squares += weights @ values**2
+
+    def trend(self, quantities: slice = slice(None)) -> Trend:
+        count, right, people = len(self._right), self._right[:, quantities], self._normal[0, quantities]
+        normal = self._normal.T[quantities].reshape(-1, count, count) + 1e-9 * np.eye(count)
+        inverse = np.linalg.inv(normal) if count > 1 else 1 / normal
+        coefficients = np.einsum("mst,tm->ms", inverse, right)
+        squares = np.maximum(self._squares[quantities] - np.einsum("mt,tm->m", coefficients, right), 1e-12)
+        # So few people give no norm, and their mean would be nearly their own values.
+        few = people - count < _LEAST_FREEDOM - 1e-9
+        coefficients[few], inverse[few], squares[few] = np.nan, 0, np.nan
+        freedom = np.maximum(people - count, _LEAST_FREEDOM)
+        return Trend(coefficients, inverse.astype(np.float32), np.sqrt(squares / freedom), freedom)
+
+
+def fit_trend(terms: FloatArray, weights: FloatArray, values: FloatArray) -> Trend:
+    sums = TrendSums(values.shape[1], terms.shape[1])
+    sums.add(terms, weights, values)
+    return sums.trend()
+
+
+def departures(trend: Trend, terms: FloatArray, values: FloatArray) -> FloatArray:
+    """A new person's `values` less the trend, shrunk by the trend's own uncertainty to vary by its `spread`."""
+    leverage = trend.inverse.reshape(len(values), -1) @ np.outer(terms, terms).ravel()
+    return np.asarray((values - trend.coefficients @ terms) / np.sqrt(1 + np.maximum(leverage, 0)))
+
+
+def z_scores(trend: Trend, terms: FloatArray, values: FloatArray) -> FloatArray:
+    """Standard normal in new healthy people: Student's t, mapped to z by Wallace's formula (1959)."""
+    t, freedom = departures(trend, terms, values) / trend.spread, trend.freedom
+    return np.asarray(np.sign(t) * np.sqrt(freedom * np.log1p(t * t / freedom)) * (8 * freedom + 1) / (8 * freedom + 3))
+
+
+def percentile(z: float) -> float:
+    return 50 * math.erfc(-z / math.sqrt(2))

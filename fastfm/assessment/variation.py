@@ -1,0 +1,95 @@
+"""The covariance of healthy faces' features, and how a new face stands against it.
+
+A few dozen people show only a few dozen modes, so their scatter is blended with two guesses at
+what other people add: the same modes acting independently in distant parts of the face, and any
+smooth deformation.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastfm.assessment.point_sets import squared_distances
+from fastfm.assessment.trends import departures
+from fastfm.core.arrays import FloatArray
+from fastfm.model.norms import Chart, Trend, Variation
+from fastfm.statistics.procrustes import similarity_modes
+
+_TAPER, _SMOOTH = 4.0, 2.0  # standard deviations of the two guesses' reach, in cells
+_HALF_TRUST = 45.0  # people whose scatter counts as much as its local version
+_SMOOTH_SHARE, _ROUGH_SHARE = 0.03, 0.005  # of each feature's variance
+_CELL_NOISE, _LANDMARK_NOISE = 0.012, 0.05  # in cells: less than this is the scanner's doing, not the face's
+
+
+@dataclass(frozen=True, eq=False)
+class Kernels:
+    """The parts of the covariance that depend on the chart alone, each of shape (f, f)."""
+
+    taper: FloatArray
+    generic: FloatArray  # times the features' spreads
+    fixed: FloatArray  # noise, and freedom of pose and size
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """NaN stands for what the face does not show."""
+
+    residual: FloatArray  # (f,), from the trend
+    filled: FloatArray  # (f,), the same with its gaps at their likeliest values
+    within: float  # squared Mahalanobis distance in the reference's modes
+    beyond: float  # likewise for what they cannot express, for each measured feature
+    responses: FloatArray  # (p,), of the probes, in standard errors
+    amounts: FloatArray  # (p,), of each probe in the face
+
+
+def kernels_of(chart: Chart) -> Kernels:
+    cells, marks = len(chart.centres), chart.landmarks[chart.central]
+    places = np.vstack([chart.centres, marks.repeat(3, axis=0)])
+    normals = np.column_stack([np.bincount(chart.cell + 1, axis)[1:] for axis in chart.normals.T])
+    directions = np.vstack([normals / np.bincount(chart.cell + 1)[1:, None], np.tile(np.eye(3), (len(marks), 1))])
+    squares = squared_distances(places, places) / (2 * chart.spacing**2)
+    generic = _SMOOTH_SHARE * np.exp(-squares / _SMOOTH**2) * (directions @ directions.T)
+    generic += _ROUGH_SHARE * np.eye(len(places))
+    poses = np.einsum("kfd,fd->kf", similarity_modes(places), directions)
+    poses *= chart.spacing / np.sqrt(np.mean(poses**2, axis=1, keepdims=True))
+    noise = np.where(np.arange(len(places)) < cells, _CELL_NOISE, _LANDMARK_NOISE) * chart.spacing
+    return Kernels(np.exp(-squares / _TAPER**2), generic, poses.T @ poses + np.diag(noise**2))
+
+
+def fit_variation(chart: Chart, kernels: Kernels, trend: Trend, residuals: FloatArray) -> Variation:
+    """`residuals`, shape (r, f), are from the `trend`, with no gaps and times the root of each scan's weight.
+
+    With no rows the covariance is the smooth guess alone.
+    """
+    spread = np.nan_to_num(trend.spread, nan=chart.spacing)
+    rows = np.nan_to_num(residuals) / np.sqrt(trend.freedom)
+    scatter, people = rows.T @ rows, np.median(trend.freedom)
+    trust = people / (people + _HALF_TRUST)
+    covariance = np.outer(spread, spread if len(rows) else spread / _SMOOTH_SHARE) * kernels.generic + kernels.fixed
+    covariance += scatter * (trust + (1 - trust) * kernels.taper)
+    precision = np.linalg.inv(covariance).astype(np.float32)
+    strengths = np.einsum("pf,pf->p", chart.probes @ precision, chart.probes).astype(np.float64)
+    return Variation(trend, (trust * scatter).astype(np.float32), precision, strengths)
+
+
+def compare(chart: Chart, variation: Variation, terms: FloatArray, features: FloatArray) -> Comparison:
+    """Missing features are integrated out, exactly, through the Schur complement of the precision."""
+    residual, precision = departures(variation.trend, terms, features), variation.precision
+    missing = np.flatnonzero(np.isnan(residual))
+    filled, strengths = np.nan_to_num(residual).astype(np.float32), variation.strengths
+    if len(missing):
+        rows = precision[missing]
+        inverse = np.linalg.inv(rows[:, missing])
+        filled[missing] = -inverse @ (rows @ filled)
+        overlap = rows @ chart.probes.T
+        strengths = strengths - np.einsum("mp,mp->p", inverse @ overlap, overlap)
+    whitened = precision @ filled
+    within = float(whitened @ variation.scatter @ whitened)
+    beyond = (float(whitened @ filled) - within) / max(len(residual) - len(missing), 1)
+    strengths = np.where(strengths > 0.1 * variation.strengths, strengths, np.nan)
+    cells = len(chart.centres)
+    strengths[:cells][np.isnan(residual[:cells])] = np.nan
+    matches = chart.probes @ whitened
+    return Comparison(
+        residual, filled.astype(np.float64), within, beyond, matches / np.sqrt(strengths), matches / strengths
+    )

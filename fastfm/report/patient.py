@@ -1,0 +1,80 @@
+"""One patient's page."""
+
+import math
+
+from fastfm.assessment.result import Assessment
+from fastfm.geometry.mesh import Mesh
+from fastfm.model.face_model import FaceModel
+from fastfm.model.verdict import Verdict
+from fastfm.rendering.colours import DIVERGING, Colours
+from fastfm.rendering.encoding import data_url
+from fastfm.rendering.shading import render
+from fastfm.rendering.view import look_at
+from fastfm.report.pages import render_page
+from fastfm.report.viewer import Layer, mode_sliders, scene, viewer_file
+
+_YAWS = (-45, 0, 45)
+_SIZE = 260
+_MODES = 3
+
+
+def summary(assessment: Assessment) -> dict[str, str | float]:
+    """The patient's columns in the cohort's report."""
+    return {
+        "score": assessment.score,
+        "percentile": assessment.percentile,
+        "size_z": assessment.size.z,
+        "asymmetry_z": assessment.asymmetry.z,
+        "expression": ", ".join(assessment.expressions),
+    }
+
+
+def deviation_colours(assessment: Assessment) -> Colours:
+    """The z-scores, as the page colours them."""
+    return _layers(assessment)[0].colours()
+
+
+def patient_page(
+    id: str,
+    assessment: Assessment,
+    model: FaceModel,
+    *,
+    verdict: Verdict,
+    picture: str = "",
+    shared_viewer: bool = False,
+) -> str:
+    """The page's HTML. With `shared_viewer` it turns the face only while `viewer_file()` lies beside it."""
+    triangles = model.atlas.template.triangles
+    mesh, layers = Mesh(assessment.vertices, triangles), _layers(assessment)
+    mark = None if assessment.place is None else mesh.vertices[assessment.place.vertex]
+    views = [look_at(mesh.vertices, yaw=yaw, size=_SIZE) for yaw in _YAWS]
+    maps = []
+    for layer in layers:
+        colours, points = layer.colours(), None if mark is None or layer is layers[-1] else mark[None]
+        images = [render(mesh, view, colours=colours, points=points, point_colours=[(0, 0, 0)]) for view in views]
+        maps.append((layer, [data_url(image) for image in images]))
+    sliders = mode_sliders(model.atlas.shape, _MODES)
+    return render_page(
+        "patient.html",
+        title=id,
+        it=assessment,
+        verdict=verdict + assessment.verdict,
+        picture=picture,
+        maps=maps,
+        layers=layers,
+        sliders=sliders,
+        scene=scene(mesh, sliders, layers, mark),
+        library="" if shared_viewer else viewer_file().read_text(encoding="utf-8"),
+        library_name=viewer_file().name,
+        known=math.isfinite,
+    )
+
+
+def _layers(assessment: Assessment) -> list[Layer]:
+    """The scales are the same for every patient, so that pages compare."""
+    unit = assessment.unit
+    return [
+        Layer("z-score", assessment.z_scores, DIVERGING, -4, 4, "z"),
+        Layer("Distance from the norm", assessment.distances, DIVERGING, -5, 5, unit),
+        Layer("Asymmetry", assessment.asymmetries, DIVERGING, -3, 3, unit),
+    ]
