@@ -50,7 +50,7 @@ def learn_atlas(
 
     maps = _map_all(run, {i: (disc, faces[i].landmarks) for i, disc in discs.items()}, layout, teachers)
     teachers = _teachers(maps, set(teachers))
-    domain = common_domain([maps[i] for i in teachers], float(np.median(layout[:, 1])), settings.coverage)
+    domain = common_domain([maps[i] for i in teachers], settings.coverage)
     template = build_template(domain, faces[0].landmarks.labels, layout, settings.vertices)
 
     laid = run(partial(_transfer, template), {i: (faces[i], maps[i]) for i in maps}, "laying the template")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastfm.core.arrays import FloatArray
+from fastfm.core.arrays import BoolArray, FloatArray
 from fastfm.core.errors import CohortError
 from fastfm.correspondence.lloyd import LatticeSurface
 from fastfm.correspondence.mapping import FaceMap
@@ -41,7 +41,7 @@ class Domain:
         return np.asarray(np.interp(np.arctan2(v, u), self.angles, self.radii) - np.sqrt(u * u + v * v))
 
 
-def common_domain(maps: Sequence[FaceMap], centre: float, percentage: float) -> Domain:
+def common_domain(maps: Sequence[FaceMap], percentage: float) -> Domain:
     """The lattice points that, with their mirror images, `percentage` of the faces cover, and the holes among them."""
     lowest, highest = (np.median([edge(face.uv, axis=0) for face in maps], axis=0) for edge in (np.min, np.max))
     half = int(max(highest[0], -lowest[0]) / _STEP) + 1
@@ -63,17 +63,24 @@ def common_domain(maps: Sequence[FaceMap], centre: float, percentage: float) -> 
     origin = np.array([0.0, v[0]])
     kept = reached & (100 * np.minimum(covered[:, half:], covered[:, half::-1]) >= percentage * len(maps))
     angles = np.linspace(-np.pi / 2, np.pi / 2, _RAYS)
-    radii = _radii(np.pad(kept[..., 0], ((1, 1), (0, 1))), (centre - v[0]) / _STEP + 1, angles)
+    centre = float(np.average(v, weights=kept.sum((1, 2)) + 1e-9))
+    radii = _radii(np.pad(_with_holes(kept[..., 0]), ((1, 1), (0, 1))), (centre - v[0]) / _STEP + 1, angles)
     if radii.min() < _NARROWEST:
         raise CohortError(
-            f"no region around the landmarks is covered by {percentage:g} % of the {len(maps)} usable faces; "
+            f"no region of the face is covered by {percentage:g} % of the {len(maps)} usable faces; "
             "lower the coverage, or look at the landmarks"
         )
     return Domain(LatticeSurface(mean.reshape(len(v), -1, 3), origin, _STEP), centre, angles, radii * _STEP)
 
 
-def _radii(kept: np.ndarray, centre: float, angles: FloatArray) -> FloatArray:
-    """Each ray ends where it has passed the most kept points net of others: beyond a hole, short of an island."""
+def _with_holes(kept: BoolArray) -> BoolArray:
+    """The points that have a kept one below them, above them and further from the midline."""
+    seen = np.logical_or.accumulate
+    return np.asarray(seen(kept) & seen(kept[::-1])[::-1] & seen(kept[:, ::-1], axis=1)[:, ::-1])
+
+
+def _radii(kept: BoolArray, centre: float, angles: FloatArray) -> FloatArray:
+    """Each ray ends where it has passed the most kept points net of others: so short of a far island."""
     along = np.arange(0, np.hypot(*kept.shape), 0.5)
     rows = np.rint(centre + np.outer(np.sin(angles), along)).astype(int).clip(0, kept.shape[0] - 1)
     columns = np.rint(np.outer(np.cos(angles), along)).astype(int).clip(0, kept.shape[1] - 1)

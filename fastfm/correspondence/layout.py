@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fastfm.core.arrays import BoolArray, FloatArray
-from fastfm.correspondence.disc import Disc, disc_chart
+from fastfm.correspondence.disc import CHART, Disc
 from fastfm.correspondence.lscm import Pins, lscm
 from fastfm.geometry.closest_point import build_tree, closest_points
 from fastfm.geometry.mesh import Mesh
@@ -34,7 +34,7 @@ def derive_layout(discs: Sequence[Disc], landmarks: Sequence[Landmarks]) -> Floa
     mean = Mesh(np.mean([disc.mesh.vertices for disc in discs], axis=0), discs[0].mesh.triangles)
     count = len(mean.triangles)
     everywhere = SurfacePoints(np.arange(count, dtype=np.int32), np.full((count, 3), 1 / 3))
-    uv = lscm(mean, Pins(everywhere, everywhere.interpolate(mean.triangles, disc_chart()), np.full(count, _SLACK)))
+    uv = lscm(mean, Pins(everywhere, everywhere.interpolate(mean.triangles, CHART), np.full(count, _SLACK)))
     points = np.mean([marks.points for marks in landmarks], axis=0)
     layout = closest_points(points, build_tree(mean)).interpolate(mean.triangles, uv)
     twins = mirror_order(landmarks[0].labels)

@@ -15,3 +15,9 @@ def lattice_triangles(columns: int, rows: int, rising: BoolArray | bool = True) 
     a = (np.arange(rows - 1, dtype=np.int32)[:, None] * columns + np.arange(columns - 1, dtype=np.int32)).ravel()
     b, c, d, rises = a + 1, a + columns + 1, a + columns, np.ravel(rising)
     return np.stack([a, b, np.where(rises, c, d), np.where(rises, a, b), c, d], axis=1).reshape(-1, 3)
+
+
+def lattice_outline(columns: int, rows: int) -> IntArray:
+    """The points around the edge, anticlockwise."""
+    index = np.arange(rows * columns, dtype=np.int32).reshape(rows, columns)
+    return np.concatenate([index[0, :-1], index[:-1, -1], index[-1, :0:-1], index[:0:-1, 0]])

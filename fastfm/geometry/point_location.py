@@ -38,18 +38,21 @@ def index_points(points: FloatArray) -> PointGrid:
     return PointGrid(scaled.take(order, axis=0), order, starts, int(columns), origin, cell)
 
 
-def locate(grid: PointGrid, uv: FloatArray, triangles: IntArray, heights: FloatArray | None = None) -> SurfacePoints:
+def locate(
+    grid: PointGrid, uv: FloatArray, triangles: IntArray, *, layers: tuple[FloatArray, FloatArray] | None = None
+) -> SurfacePoints:
     """The anticlockwise triangle that holds each point of `grid`, among those with finite `uv`, shape (n, 2).
 
-    Where several do, the one wins whose per-vertex `heights` are greatest at the point.
+    Where several do, `layers` chooses: it gives a height to each vertex and one to each point, and the nearest wins.
     """
     count = len(grid.order)
     found = SurfacePoints(np.full(count, -1, np.int32), np.zeros((count, 3)))
+    heights, wanted = layers or (np.zeros(len(uv)), np.zeros(count))
+    uv, heights, wanted = (np.require(array, np.float64, KERNEL_LAYOUT) for array in (uv, heights, wanted))
     _locate(
-        grid.points, grid.order, grid.starts, grid.columns, np.require(uv, np.float64, KERNEL_LAYOUT),
-        grid.origin[0], grid.origin[1], 1 / grid.cell, np.require(triangles, np.int32, KERNEL_LAYOUT),
-        np.zeros(len(uv)) if heights is None else np.require(heights, np.float64, KERNEL_LAYOUT),
-        np.full(count, -np.inf), found.triangle, found.weights,
+        grid.points, grid.order, grid.starts, grid.columns, uv, grid.origin[0], grid.origin[1], 1 / grid.cell,
+        np.require(triangles, np.int32, KERNEL_LAYOUT), heights, wanted, np.full(count, np.inf), found.triangle,
+        found.weights,
     )  # fmt: skip
     return found
 
@@ -57,7 +60,8 @@ def locate(grid: PointGrid, uv: FloatArray, triangles: IntArray, heights: FloatA
 @kernel
 def _locate(
     points: FloatArray, order: IntArray, starts: IntArray, columns: int, uv: FloatArray, u0: float, v0: float,
-    scale: float, triangles: IntArray, heights: FloatArray, highest: FloatArray, owner: IntArray, weights: FloatArray,
+    scale: float, triangles: IntArray, heights: FloatArray, wanted: FloatArray, gaps: FloatArray, owner: IntArray,
+    weights: FloatArray,
 ) -> None:  # fmt: skip
     rows = (len(starts) - 1) // columns
     for t in range(len(triangles)):
@@ -75,7 +79,7 @@ def _locate(
                 u, v = x * (cy - ay) - (cx - ax) * y, (bx - ax) * y - x * (by - ay)
                 if min(min(u, v), area - u - v) >= -_ON_EDGE * area:
                     point, u, v = order[slot], u / area, v / area
-                    height = (1 - u - v) * heights[a] + u * heights[b] + v * heights[c]
-                    if height > highest[point]:
-                        highest[point], owner[point] = height, t
+                    gap = abs((1 - u - v) * heights[a] + u * heights[b] + v * heights[c] - wanted[point])
+                    if gap < gaps[point]:
+                        gaps[point], owner[point] = gap, t
                         weights[point, 0], weights[point, 1], weights[point, 2] = 1 - u - v, u, v
