@@ -1,0 +1,136 @@
+"""A 3D face from the landmarks of a few uncalibrated photographs (Morales et al., section IV-B)."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from fastfm.core.arrays import FloatArray
+from fastfm.core.errors import InputError, ScanError
+from fastfm.geometry.mesh import Mesh
+from fastfm.model.face_model import FaceModel
+from fastfm.model.landmarks import Landmarks
+from fastfm.model.verdict import Verdict
+from fastfm.photos.adjustment import Adjusted, Sightings, adjust
+from fastfm.photos.posing import first_camera
+from fastfm.photos.prior import LandmarkPrior, landmark_prior
+from fastfm.photos.result import FittedView, PhotoFit
+from fastfm.photos.shape import infer_shape
+from fastfm.photos.views import MIN_POINTS, Points, View, ignored_labels, match_views
+
+Distance = tuple[str, str, float]  # two landmarks, and the millimetres between them
+
+NOISY, SHAPELESS = 0.05, 0.15  # noise of the points, as a share of the landmarks' radius
+UNEXPLAINED = 6.0  # times the usual variance of what the model does not span
+WRONG_SHARE = 0.25
+SIZE_RANGE = 1.6  # a known distance that changes the size by more is probably in other units
+
+
+def fit_photos(
+    model: FaceModel, views: Mapping[str, Points], *, variance: float = 100.0, distance: Distance | None = None
+) -> PhotoFit:
+    """Fit one shape, and a camera for each view, to one subject's points.
+
+    `views` maps any name to that photograph's points in pixels, y down: a mapping from landmark
+    labels to (x, y), or a detector's 68 points, shape (68, 2). The shape uses the modes that hold
+    `variance` percent of the model's variance, and stays within their 95 % ellipsoid. Photographs
+    show no size: the result has that of a typical face of its shape unless a `distance` is known,
+    such as `("ex_l", "ex_r", 71.5)`.
+    """
+    if not 0 < variance <= 100:
+        raise InputError(f"variance is a percentage above 0 and at most 100, not {variance}")
+    prior, shape = landmark_prior(model.atlas), model.atlas.shape
+    if distance is not None:
+        check_distance(distance, prior.labels)
+    matched = match_views(views, prior.labels)
+    usable = {name: view for name, view in matched.items() if len(view.landmarks) >= MIN_POINTS}
+    sightings, adjusted = _adjust_views(prior, usable)
+
+    inferred = infer_shape(shape, prior, adjusted, shape.modes_for(variance / 100))
+    vertices = shape.standard(inferred.coefficients)
+    points = prior.sites.interpolate(model.atlas.template.triangles, vertices)
+    growth = 1.0 if distance is None else _growth(distance, prior.labels, points)
+    fitted = {
+        name: FittedView(
+            replace(
+                camera, target=growth * camera.target, scale=camera.scale / growth, distance=growth * camera.distance
+            ),
+            tuple(prior.labels[index] for index in view.landmarks),
+            view.pixels,
+            camera.project(points[view.landmarks]),
+            adjusted.used[sightings.view == number],
+        )
+        for number, ((name, view), camera) in enumerate(zip(usable.items(), adjusted.cameras, strict=True))
+    }
+
+    doubts = [
+        f"the view '{name}' has under {MIN_POINTS} points and was not used" for name in matched if name not in usable
+    ]
+    doubts += _doubts(prior, adjusted, fitted)
+    if inferred.bounded:
+        doubts.append("the points ask for a shape outside the model's 95 % ellipsoid")
+    if model.metric and not 1 / SIZE_RANGE < growth < SIZE_RANGE:
+        doubts.append(f"the known distance makes the face {growth:.2g} times the model's size: is it in millimetres?")
+    seen = set(sightings.landmark[adjusted.used].tolist())
+    return PhotoFit(
+        mesh=Mesh(growth * vertices, model.atlas.template.triangles.copy()),
+        landmarks=Landmarks(
+            prior.labels,
+            growth * points,
+            tuple("given" if index in seen else "inferred" for index in range(len(points))),
+            growth * inferred.landmark_uncertainty,
+        ),
+        uncertainty=growth * inferred.surface_uncertainty,
+        coefficients=inferred.coefficients,
+        views=fitted,
+        noise=growth * adjusted.noise,
+        sized=distance is not None,
+        ignored=ignored_labels(matched),
+        verdict=Verdict(tuple(doubts)),
+    )
+
+
+def check_distance(distance: Distance, labels: tuple[str, ...]) -> None:
+    first, second, length = distance
+    if first == second or first not in labels or second not in labels:
+        raise InputError(f"a known distance joins two of {', '.join(labels)}; not '{first}' and '{second}'")
+    if not 0 < length < np.inf:
+        raise InputError(f"a known distance is a positive number of millimetres, not {length}")
+
+
+def _growth(distance: Distance, labels: tuple[str, ...], points: FloatArray) -> float:
+    first, second, length = distance
+    return length / float(np.linalg.norm(points[labels.index(first)] - points[labels.index(second)]))
+
+
+def _adjust_views(prior: LandmarkPrior, views: Mapping[str, View]) -> tuple[Sightings, Adjusted]:
+    cameras = [
+        first_camera(view.pixels, prior.mean[view.landmarks], prior.normals[view.landmarks], prior.radius, name)
+        for name, view in views.items()
+    ]
+    sightings = Sightings(
+        np.repeat(np.arange(len(views), dtype=np.int32), [len(view.landmarks) for view in views.values()]),
+        np.concatenate([view.landmarks for view in views.values()]),
+        np.concatenate([view.pixels for view in views.values()]),
+    )
+    try:
+        with np.errstate(over="raise", invalid="raise", divide="raise"):
+            adjusted = adjust(prior, sightings, cameras)
+    except (np.linalg.LinAlgError, FloatingPointError) as error:
+        raise ScanError("the points fit no face") from error
+    if adjusted.noise > SHAPELESS * prior.radius:
+        raise ScanError("the points fit no face: are their labels right?")
+    for name, kept in zip(views, np.bincount(sightings.view, adjusted.used), strict=True):
+        if kept < max(MIN_POINTS - 1, len(views[name].landmarks) / 2):
+            raise ScanError(f"most points of the view '{name}' fit no face: are their labels right?")
+    return sightings, adjusted
+
+
+def _doubts(prior: LandmarkPrior, adjusted: Adjusted, views: Mapping[str, FittedView]) -> Iterator[str]:
+    for name, view in views.items():
+        if len(view.wrong) > WRONG_SHARE * len(view.labels):
+            yield f"{len(view.wrong)} of the {len(view.labels)} points of the view '{name}' disagree with the rest"
+    if adjusted.noise > NOISY * prior.radius:
+        yield f"the points scatter by about {adjusted.noise:.1f} mm: are they of one face and one expression?"
+    if adjusted.remainder > UNEXPLAINED * prior.remainder:
+        yield "the model explains this face poorly: an expression, or a face unlike the model's"

@@ -1,0 +1,68 @@
+"""The user's 2D points, checked and matched to the model's landmarks."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastfm.core.arrays import FloatArray, IntArray
+from fastfm.core.errors import InputError
+
+Points = Mapping[str, ArrayLike] | ArrayLike  # label -> (x, y), or a detector's 68 points in their order
+
+MIN_POINTS = 4  # a view's first three go into its camera
+MIN_SPARE_POINTS = 3  # beyond those, over all views
+MAX_VIEWS = 100
+
+# The iBUG points that are anatomical landmarks, counted from 1. Its chin point (9) lies below
+# pogonion, and its nostril points (32, 36) are no alar landmarks.
+_IBUG = {
+    "28": "n", "31": "prn", "34": "sn", "37": "ex_r", "40": "en_r", "43": "en_l", "46": "ex_l",
+    "49": "ch_r", "51": "cph_r", "52": "ls", "53": "cph_l", "55": "ch_l", "58": "li",
+}  # fmt: skip
+_IBUG_NUMBERS = [str(number) for number in range(1, 69)]
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    landmarks: IntArray  # (m,), rising indices into the model's labels
+    pixels: FloatArray  # (m, 2)
+    ignored: tuple[str, ...]
+
+
+def match_views(views: Mapping[str, Points], labels: Sequence[str]) -> dict[str, View]:
+    """Every view, also those with too few points to be used; an error if together they have too few."""
+    if not isinstance(views, Mapping) or not 0 < len(views) <= MAX_VIEWS:
+        raise InputError(f"expected a mapping from the names of 1 to {MAX_VIEWS} views to their points")
+    matched = {name: _match(name, points, labels) for name, points in views.items()}
+    if sum(max(len(view.landmarks) - MIN_POINTS + 1, 0) for view in matched.values()) < MIN_SPARE_POINTS:
+        counts = ", ".join(f"{len(view.landmarks)} in '{name}'" for name, view in matched.items())
+        ignored = ignored_labels(matched)
+        raise InputError(
+            f"too few points ({counts}): a fit needs 6 in one view, or {MIN_POINTS} in each of three"
+            + (f"; the model has no landmark named {', '.join(ignored[:5])}" if ignored else "")
+        )
+    return matched
+
+
+def ignored_labels(views: Mapping[str, View]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(label for view in views.values() for label in view.ignored))
+
+
+def _match(name: str, points: Points, labels: Sequence[str]) -> View:
+    try:
+        pixels = np.array(list(points.values()) if isinstance(points, Mapping) else points, np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"the points of the view '{name}' must be pairs of numbers: {error}") from error
+    names = [str(label) for label in points] if isinstance(points, Mapping) else _IBUG_NUMBERS
+    if names and pixels.shape != (len(names), 2):
+        raise InputError(
+            f"the view '{name}' must map labels to (x, y) or be an array of shape (68, 2); its shape is {pixels.shape}"
+        )
+    given = {label: pixel for label, pixel in zip(names, pixels, strict=True) if np.isfinite(pixel).all()}
+    if set(names) == set(_IBUG_NUMBERS):
+        given = {_IBUG[number]: pixel for number, pixel in given.items() if number in _IBUG}
+    known = [index for index, label in enumerate(labels) if label in given]
+    pixels = np.array([given[labels[index]] for index in known]).reshape(-1, 2)
+    return View(np.array(known, np.int32), pixels, tuple(label for label in given if label not in labels))
