@@ -53,9 +53,17 @@ def check_size(triangles: int) -> None:
         raise InputError(f"{triangles:,} triangles are more than the limit of {MAX_TRIANGLES:,}: decimate the scan")
 
 
+def check_surface(mesh: Mesh) -> None:
+    if not len(mesh.vertices):
+        raise InputError("it holds no vertices")
+    if not len(mesh.triangles):
+        raise InputError(f"it holds {len(mesh.vertices):,} points but no triangles: a point cloud must be meshed first")
+    check_size(len(mesh.triangles))
+
+
 def clean_mesh(mesh: Mesh) -> Cleaned:
     """Mend what exporters and scanners leave behind. All loose parts but specks are kept."""
-    check_size(len(mesh.triangles))
+    check_surface(mesh)
     counts: Counter[str] = Counter()
     edge, centre = _typical_edge_and_centre(mesh)
     mesh = _weld(mesh, centre, _WELD * edge, counts)
@@ -90,8 +98,6 @@ def clean_mesh(mesh: Mesh) -> Cleaned:
 
 
 def _typical_edge_and_centre(mesh: Mesh) -> tuple[float, FloatArray]:
-    if not len(mesh.triangles):
-        raise InputError(f"{len(mesh.vertices):,} points but no triangles: a point cloud must be meshed first")
     for step in (len(mesh.triangles) // _SAMPLE | 1, 1):
         corners = mesh.vertices.take(mesh.triangles[::step], axis=0)
         with np.errstate(all="ignore"):
