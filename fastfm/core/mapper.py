@@ -17,6 +17,14 @@ class Mapper(Protocol):
     ) -> list[Result | FastfmError]: ...
 
 
+def or_raise(results: list[Result | FastfmError]) -> list[Result]:
+    """For work of which no item may be lost."""
+    for result in results:
+        if isinstance(result, FastfmError):
+            raise result
+    return [result for result in results if not isinstance(result, FastfmError)]
+
+
 def map_serially(function: Callable[[Item], Result], items: Sequence[Item], stage: str) -> list[Result | FastfmError]:
     results: list[Result | FastfmError] = []
     for item in items:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from fastfm.core.kernel import subroutine
 
 Vector = tuple[float, float, float]
+Matrix = tuple[Vector, Vector, Vector]  # rows
 
 
 @subroutine
@@ -42,3 +43,8 @@ def dot(a: Vector, b: Vector) -> float:
 @subroutine
 def cross(a: Vector, b: Vector) -> Vector:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+
+
+@subroutine
+def apply(matrix: Matrix, a: Vector) -> Vector:
+    return dot(matrix[0], a), dot(matrix[1], a), dot(matrix[2], a)

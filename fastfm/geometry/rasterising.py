@@ -4,10 +4,8 @@ import numpy as np
 
 from fastfm.core.arrays import KERNEL_LAYOUT, FloatArray, IntArray, SingleArray
 from fastfm.core.kernel import kernel, subroutine
-from fastfm.core.vectors import Vector, add, dot, row, scaled, subtract
+from fastfm.core.vectors import Vector, add, apply, row, scaled, subtract
 from fastfm.geometry.closest_point import TREE_DEPTH, TriangleTree
-
-_Rows = tuple[Vector, Vector, Vector]
 
 
 def rasterise(points: FloatArray, triangles: IntArray, height: int, width: int) -> tuple[SingleArray, IntArray]:
@@ -58,11 +56,6 @@ def _rasterise(points: FloatArray, triangles: IntArray, depth: SingleArray, owne
 
 
 @subroutine
-def _apply(rows: _Rows, point: Vector) -> Vector:
-    return dot(rows[0], point), dot(rows[1], point), dot(rows[2], point)
-
-
-@subroutine
 def _absolute(a: Vector) -> Vector:
     return abs(a[0]), abs(a[1]), abs(a[2])
 
@@ -77,14 +70,14 @@ def _tiles(
         rows = row(axes[i], 0), row(axes[i], 1), row(axes[i], 2)
         spans = _absolute(rows[0]), _absolute(rows[1]), _absolute(rows[2])
         centre = row(centres, i)
-        shift = subtract((half, half, 0.0), _apply(rows, centre))
+        shift = subtract((half, half, 0.0), apply(rows, centre))
         stack[0], waiting = 0, 1
         while waiting:
             waiting -= 1
             node = stack[waiting]
             low, high = row(boxes, node), (boxes[node, 3], boxes[node, 4], boxes[node, 5])
-            middle = _absolute(_apply(rows, subtract(scaled(add(low, high), 0.5), centre)))
-            gap = subtract(middle, _apply(spans, scaled(subtract(high, low), 0.5)))
+            middle = _absolute(apply(rows, subtract(scaled(add(low, high), 0.5), centre)))
+            gap = subtract(middle, apply(spans, scaled(subtract(high, low), 0.5)))
             if gap[0] > half or gap[1] > half or gap[2] > reach:
                 continue
             first, count = links[node, 0], links[node, 1]
@@ -92,7 +85,7 @@ def _tiles(
                 stack[waiting], stack[waiting + 1] = first + 1, first
                 waiting += 2
             for t in range(first, first + count):
-                a = add(_apply(rows, row(vertices, corners[t, 0])), shift)
-                b = add(_apply(rows, row(vertices, corners[t, 1])), shift)
-                c = add(_apply(rows, row(vertices, corners[t, 2])), shift)
+                a = add(apply(rows, row(vertices, corners[t, 0])), shift)
+                b = add(apply(rows, row(vertices, corners[t, 1])), shift)
+                c = add(apply(rows, row(vertices, corners[t, 2])), shift)
                 _draw(a, b, c, t, reach, tiles[i], owner)

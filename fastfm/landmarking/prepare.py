@@ -1,0 +1,137 @@
+"""From a raw scan to a `Face`: clean it, settle its units and winding by finding the face, and cut that out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fastfm.core.arrays import BoolArray, FloatArray
+from fastfm.core.errors import ScanError
+from fastfm.geometry.cleaning import Cleaned, clean_mesh
+from fastfm.geometry.closest_point import TriangleTree, build_tree, closest_points
+from fastfm.geometry.mesh import Mesh, area_vectors, normalised, triangle_areas
+from fastfm.geometry.winding import inward_parts, turned
+from fastfm.landmarking.cutting import cut_face
+from fastfm.landmarking.finding import Finding, find, find_beside
+from fastfm.landmarking.given import Checked, check_given
+from fastfm.landmarking.units import readings
+from fastfm.model.face import Face
+from fastfm.model.given import GivenLandmarks
+from fastfm.model.landmarker import Landmarker
+from fastfm.model.landmarks import Landmarks
+from fastfm.model.verdict import Verdict
+from fastfm.statistics.procrustes import Similarity, align
+
+_POSING = 4  # given points that can stand in for the search
+_NO_FACE = "no face was found on the surface"
+_INWARD = "turned inward winding (a mirrored export has it too, and swaps left and right: see --mirrored)"
+
+
+@dataclass(frozen=True, eq=False)
+class _Reading:
+    """The scan under one guess at its units and winding: in millimetres, unmirrored and wound outward."""
+
+    tree: TriangleTree
+    to_millimetres: Similarity
+    units: str
+    turned: BoolArray  # (parts,)
+
+
+def prepare_face(
+    mesh: Mesh,
+    landmarker: Landmarker,
+    *,
+    given: GivenLandmarks | None = None,
+    units: str = "auto",
+    mirrored: bool = False,
+    refine: bool = True,
+) -> Face:
+    """Raises ScanError if there is no face, and InputError if the mesh or the given points cannot be used."""
+    cleaned = clean_mesh(mesh)
+    reading, finding = _look_for_face(cleaned, landmarker, units, mirrored, refine)
+    mended, verdict = cleaned.mended, Verdict()
+    if given is not None:
+        found = finding and finding.landmarks.moved(reading.to_millimetres.inverse())
+        length = reading.to_millimetres.scale if finding else None
+        checked = check_given(given, cleaned.mesh, landmarker, mm_per_unit=length, found=found, mirrored=mirrored)
+        if finding is None:
+            reading = _reading_of_given(cleaned, checked, landmarker, units, mirrored)
+        finding = find_beside(reading.tree, checked.landmarks.moved(reading.to_millimetres), finding, landmarker)
+        mended, verdict = mended + checked.mended, checked.verdict
+    if finding is None:
+        raise ScanError(_NO_FACE)
+
+    landmarks = finding.landmarks
+    to_face = align(landmarks.points, landmarker.mean, scale=units == "unknown")
+    carriers = cleaned.parts[closest_points(landmarks.points[landmarks.measured], reading.tree).triangle]
+    posed = Mesh(to_face(reading.tree.mesh.vertices), reading.tree.mesh.triangles)
+    face, loose = cut_face(posed, to_face(landmarks.points), cleaned.parts, carriers)
+    if not len(face.triangles):
+        raise ScanError(_NO_FACE)
+    notes = {
+        _INWARD: reading.turned[np.bincount(carriers).argmax()] and not mirrored,
+        f"read as {reading.units}": units == "auto" and reading.units != "mm",
+        f"dropped loose parts ({loose})": loose,
+    }
+    mended += tuple(note for note, holds in notes.items() if holds)
+    to_scan = to_face.after(reading.to_millimetres).inverse()
+    return Face(face, landmarks.moved(to_face), to_scan, finding.verdict + verdict, mended, reading.units)
+
+
+def prepare_example(
+    mesh: Mesh, given: GivenLandmarks, *, units: str = "auto", mirrored: bool = False
+) -> tuple[Mesh, dict[str, FloatArray]]:
+    """A labelled scan as `train_landmarker` wants it."""
+    cleaned = clean_mesh(mesh)
+    reading = next(_readings(cleaned, units, mirrored))
+    length = reading.to_millimetres.scale
+    landmarks = check_given(given, cleaned.mesh, None, mm_per_unit=length, found=None, mirrored=mirrored).landmarks
+    return reading.tree.mesh, dict(zip(landmarks.labels, reading.to_millimetres(landmarks.points), strict=True))
+
+
+def _readings(cleaned: Cleaned, units: str, mirrored: bool) -> Iterator[_Reading]:
+    mesh, inward = cleaned.mesh, inward_parts(cleaned.mesh, cleaned.parts)
+    guesses = readings(triangle_areas(mesh).sum(), units)
+    for wrong in (inward, ~inward):
+        wound = turned(mesh, (wrong != mirrored)[cleaned.parts]) if (wrong != mirrored).any() else mesh
+        for name, length in guesses:
+            move = Similarity(np.diag([-1.0 if mirrored else 1.0, 1.0, 1.0]), np.zeros(3), length)
+            yield _Reading(build_tree(Mesh(move(wound.vertices), wound.triangles)), move, name, wrong)
+
+
+def _look_for_face(
+    cleaned: Cleaned, landmarker: Landmarker, units: str, mirrored: bool, refine: bool
+) -> tuple[_Reading, Finding | None]:
+    best: tuple[_Reading, Finding] | None = None
+    for reading in _readings(cleaned, units, mirrored):
+        finding = find(reading.tree, landmarker, refine=refine)
+        if finding and units == "unknown":  # look again with the face at the landmarker's own size
+            grow = 1 / finding.refined.regression.pose.scale
+            growth = Similarity(np.eye(3), np.zeros(3), grow)
+            tree = build_tree(Mesh(growth(reading.tree.mesh.vertices), reading.tree.mesh.triangles))
+            reading = replace(reading, tree=tree, to_millimetres=growth.after(reading.to_millimetres))
+            finding = find(tree, landmarker, refine=refine)
+        if finding and (best is None or finding.recognised > best[1].recognised):
+            best = reading, finding
+        if best and best[1].sure:
+            break
+    return best or (reading, None)
+
+
+def _reading_of_given(
+    cleaned: Cleaned, checked: Checked, landmarker: Landmarker, units: str, mirrored: bool
+) -> _Reading:
+    """Where the search found nothing: the units and winding under which the user's points look most like a face."""
+    given: Landmarks = checked.landmarks
+    if given.measured.sum() < _POSING:
+        raise ScanError(f"{_NO_FACE}, and fewer than {_POSING} given points cannot show where it is")
+    order = [landmarker.labels.index(label) for label in given.labels]
+
+    def misfit(reading: _Reading) -> float:
+        points = reading.to_millimetres(given.points)
+        pose = align(landmarker.mean[order], points, scale=True)
+        normals = normalised(area_vectors(reading.tree.mesh)[closest_points(points, reading.tree).triangle])
+        facing = np.vdot(normals, landmarker.constellation.axes[order, 2] @ pose.rotation.T)
+        return float(abs(np.log(pose.scale)) - np.sign(facing))
+
+    return min(_readings(cleaned, units, mirrored), key=misfit)

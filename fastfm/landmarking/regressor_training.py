@@ -1,0 +1,118 @@
+"""Learning where a landmark lies from the patch around a wrong guess, and how sure to be."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy.ndimage import gaussian_filter
+from scipy.spatial.transform import Rotation
+
+from fastfm.core.arrays import BoolArray, FloatArray, IntArray, SingleArray
+from fastfm.core.mapper import Mapper, or_raise
+from fastfm.geometry.closest_point import TriangleTree, closest_points
+from fastfm.landmarking.network import Gradient, Layers, train_network
+from fastfm.landmarking.patches import FEATURES, draw_tiles, patch_features
+from fastfm.landmarking.refinement import ON_SURFACE, OUTPUT_UNIT, OUTPUTS
+from fastfm.model.landmarker import HalfArray, Regressors
+from fastfm.statistics.procrustes import Similarity
+
+_BATCH = 256
+_DECOYS = 1  # tiles of other places, for each scan
+_DECOY_SHARE = 0.06  # of a batch
+
+
+@dataclass(frozen=True)
+class Stage:
+    pitch: float  # mm a pixel
+    hidden: tuple[int, ...]
+    misses: tuple[float, ...]  # standard deviations of the guess's coordinates, pixels
+    turn: float  # standard deviation of the error of pose, degrees
+    effort: float  # share of the training steps
+
+
+STAGES = (Stage(1.5, (96, 64), (1.0, 2.0, 3.5), 4.0, 0.4), Stage(0.8, (176, 96, 64), (0.8, 1.2, 2.8), 2.0, 1.0))
+
+
+@dataclass(frozen=True, eq=False)
+class Tiles:
+    """Tiles around landmarks, then the decoys: of one scan, or of one kind of landmark on all scans."""
+
+    depths: HalfArray  # (L + decoys, TILE, TILE)
+    targets: FloatArray  # (L, 3), each landmark in its tile
+    seen: BoolArray  # (L,), whether the scan has surface there
+
+
+def collect_tiles(
+    tree: TriangleTree, points: FloatArray, pose: Similarity, axes: FloatArray, stage: Stage, rng: np.random.Generator
+) -> Tiles:
+    """Tiles of one labelled scan, drawn with the errors of pose and place that finding will have."""
+    turn = Rotation.from_rotvec(rng.normal(0, stage.turn, 3), degrees=True).as_matrix()
+    axes = axes @ (turn @ pose.rotation).T
+    pixel = stage.pitch * pose.scale * np.exp(rng.normal(0, 0.02))
+    targets = rng.normal(0, 1, points.shape)
+    centres = points - pixel * np.einsum("la,lad->ld", targets, axes)
+    like = rng.integers(len(points), size=_DECOYS)
+    away = rng.normal(0, 1, (_DECOYS, 3))
+    away *= rng.uniform(20, 60, (_DECOYS, 1)) / np.linalg.norm(away, axis=1, keepdims=True)
+    decoys = closest_points(points[like] + away, tree).points
+    depths = draw_tiles(tree, np.vstack([centres, decoys]), np.concatenate([axes, axes[like]]), pixel)
+    if rng.random() < 0.3:
+        depths = _bridged(depths, rng.uniform(1, 3) / pixel)
+    return Tiles(depths.astype(np.float16), targets, closest_points(points, tree).distances < ON_SURFACE)
+
+
+def _bridged(depths: SingleArray, width: float) -> SingleArray:
+    """Many scanners close nostrils, eyes and the gap between the lips."""
+    known = np.isfinite(depths)
+    total, weight = gaussian_filter(np.array([np.where(known, depths, 0), known], np.float32), width, axes=(2, 3))
+    return np.where(known | (weight < 0.15), depths, total / np.maximum(weight, 1e-6))
+
+
+def train_regressors(
+    scans: list[Tiles], kinds: IntArray, symmetric: bool, stage: Stage, steps: int, seed: int, mapper: Mapper
+) -> Regressors:
+    train = partial(_train_kind, stage, max(round(steps * stage.effort), 1), seed)
+    courses = []
+    for kind in range(kinds.max() + 1):
+        members = np.flatnonzero(kinds == kind)
+        depths = [scan.depths[members] for scan in scans] + [scan.depths[len(kinds) :] for scan in scans]
+        targets, seen = [scan.targets[members] for scan in scans], [scan.seen[members] for scan in scans]
+        courses.append((Tiles(*map(np.concatenate, (depths, targets, seen))), symmetric and len(members) == 1))
+    networks = or_raise(mapper(train, courses, "training"))
+    layers = list(zip(*networks, strict=True))
+    return Regressors(
+        stage.pitch,
+        tuple(np.array([weights for weights, _ in layer], np.float16) for layer in layers),
+        tuple(np.array([biases for _, biases in layer]) for layer in layers),
+    )
+
+
+def _train_kind(stage: Stage, steps: int, seed: int, course: tuple[Tiles, bool]) -> Layers:
+    (tiles, midline), rng = course, np.random.default_rng(seed)
+    depths, targets, seen = tiles.depths.astype(np.float32), tiles.targets, tiles.seen
+    decoys = round(_BATCH * _DECOY_SHARE)
+
+    def batch() -> tuple[SingleArray, Gradient]:
+        tile = rng.integers(len(targets), size=_BATCH, dtype=np.int32)
+        offsets = rng.standard_normal((_BATCH, 3)) * rng.choice(stage.misses, (_BATCH, 1))
+        warps = np.eye(3) + rng.standard_normal((_BATCH, 3, 3)) * [[0.04, 0.03, 0], [0.03, 0.04, 0], [0.03, 0.03, 0.1]]
+        if midline:
+            warps[::2, :, 0] *= -1
+        origins, present = targets[tile] - np.einsum("mij,mj->mi", warps, offsets), seen[tile]
+        tile[:decoys], present[:decoys] = rng.integers(len(targets), len(depths), decoys), False
+        offsets[:decoys] = rng.normal(0, 6 * max(stage.misses), (decoys, 3))
+        return patch_features(depths, tile, origins, warps), lambda outputs: loss_gradient(outputs, offsets, present)
+
+    return train_network((FEATURES, *stage.hidden, OUTPUTS), batch, steps, rng)
+
+
+def loss_gradient(outputs: SingleArray, offsets: FloatArray, present: BoolArray) -> SingleArray:
+    """Of the mean negative log-likelihood: Laplace in each coordinate, and logistic for presence."""
+    scales = np.exp(np.clip(outputs[:, 3:6], -5, 5))
+    errors = (outputs[:, :3] - offsets / OUTPUT_UNIT) / scales
+    gradient = np.empty_like(outputs)
+    gradient[:, :3] = np.sign(errors) / scales
+    gradient[:, 3:6] = np.maximum(1 - np.abs(errors), -10)
+    gradient[:, 6] = 0.5 + 0.5 * np.tanh(outputs[:, 6] / 2) - present
+    gradient /= len(outputs)
+    return gradient

@@ -1,0 +1,158 @@
+"""Training a landmarker on labelled scans, and measuring it on scans that it has not seen."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from fastfm.core.arrays import BoolArray, FloatArray
+from fastfm.core.errors import CohortError, InputError
+from fastfm.core.mapper import Mapper, Result, map_serially, or_raise
+from fastfm.geometry.closest_point import build_tree
+from fastfm.geometry.mesh import Mesh, lengths
+from fastfm.landmarking.augmentation import varied
+from fastfm.landmarking.constellation_training import learn_frame, learn_prior, normals_at, turned_upright, twins_of
+from fastfm.landmarking.finding import find
+from fastfm.landmarking.regressor_training import STAGES, Tiles, collect_tiles, train_regressors
+from fastfm.landmarking.template_training import SpinSamples, collect_spin_images, train_templates
+from fastfm.model.landmarker import Constellation, Landmarker
+from fastfm.statistics.procrustes import align
+
+Example = tuple[Mesh, Mapping[str, FloatArray]]
+
+FEWEST_SCANS = 6
+LANDMARK_COUNTS = range(5, 101)
+_LESSONS = 320  # scans are varied until there are this many, and at least once
+_STEPS_A_LESSON = 2.0
+_FRAME = 60  # scans that give the mean
+_WHOLE = 40  # scans that give the statistics of the candidates
+_HELD_OUT = 12  # with one fold, every twelfth person is held out
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    landmarker: Landmarker
+    errors: FloatArray  # (held-out scans, L), mm; NaN for a scan on which no face was found
+
+    @property
+    def failed(self) -> int:
+        return int(np.isnan(self.errors[:, 0]).sum())
+
+    def by_landmark(self) -> dict[str, tuple[float, float]]:
+        """Mean error and its standard error, in mm."""
+        errors = self.errors[np.isfinite(self.errors[:, 0])]
+        pairs = zip(errors.mean(0).tolist(), (errors.std(0, ddof=1) / np.sqrt(len(errors))).tolist(), strict=True)
+        return dict(zip(self.landmarker.labels, pairs, strict=True))
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """All that training needs of one scan, or of one variation of it."""
+
+    points: FloatArray
+    spin: SpinSamples
+    tiles: tuple[Tiles, ...]
+
+
+def train_landmarker(
+    examples: Sequence[Example],
+    *,
+    folds: int = 6,
+    people: Sequence[str] | None = None,
+    upright: Mapping[str, FloatArray] | None = None,
+    effort: float = 1.0,
+    seed: int = 0,
+    mapper: Mapper = map_serially,
+) -> Training:
+    """Learn to find the points of `examples`: clean meshes in millimetres, wound outward, with the same labels.
+
+    `examples` is read by index, a scan at a time. The errors come from `folds` folds of whole
+    `people`, and the landmarker from all scans; with one fold, a twelfth is held out instead.
+    `upright` names points of an upright face, which set the tilt of the face frame if they can.
+    """
+    person = np.unique(np.arange(len(examples)) if people is None else people, return_inverse=True)[1]
+    if len(set(person)) < FEWEST_SCANS or folds < 1:
+        raise CohortError(
+            f"training needs one fold and {FEWEST_SCANS} people at least, not {folds} and {len(set(person))}"
+        )
+    labels = tuple(examples[0][1])
+    if len(labels) not in LANDMARK_COUNTS:
+        raise InputError(f"a landmarker has {LANDMARK_COUNTS[0]} to {LANDMARK_COUNTS[-1]} points, not {len(labels)}")
+
+    def each(function: Callable[..., Result], indices: Sequence[int], stage: str) -> list[Result]:
+        return or_raise(mapper(partial(_on_example, function, examples, labels), indices, stage))
+
+    shapes, normals = np.array(each(_frame_lesson, range(min(len(examples), _FRAME)), "aligning")).swapaxes(0, 1)
+    frame = turned_upright(learn_frame(labels, shapes, normals), labels, upright or {})
+    variants = max(2, round(min(effort, 1) * _LESSONS / len(examples)))
+    lessons = each(partial(_lessons, frame, variants, seed), range(len(examples)), "varying scans")
+
+    def learn(kept: BoolArray) -> Landmarker:
+        taken = [lesson for index in np.flatnonzero(kept) for lesson in lessons[index]]
+        return learn_landmarker(labels, frame, taken, round(effort * _STEPS_A_LESSON * len(taken)), seed, mapper)
+
+    fold = person % (min(folds, person.max() + 1) if folds > 1 else _HELD_OUT)
+    trials = []
+    for held_out in range(fold.max() + 1 if folds > 1 else 1):
+        landmarker = learn(fold != held_out)
+        trials += each(partial(_trial, landmarker), np.flatnonzero(fold == held_out).tolist(), "testing")
+    errors, radii = np.array(trials).swapaxes(0, 1)
+    if np.isnan(errors).mean() > 0.5:
+        raise CohortError("no face was found on most held-out scans: does each label mean the same on all scans?")
+    if folds > 1:
+        landmarker = learn(fold >= 0)
+    return Training(replace(landmarker, calibration=float(np.nanquantile(errors / radii, 0.95))), errors)
+
+
+def learn_landmarker(
+    labels: tuple[str, ...], frame: Constellation, lessons: list[Lesson], steps: int, seed: int, mapper: Mapper
+) -> Landmarker:
+    twins = twins_of(labels, frame)
+    prior = learn_prior(np.array([lesson.points for lesson in lessons]), frame.shape.mean, twins)
+    spin = train_templates([lesson.spin for lesson in lessons], frame.kinds, np.random.default_rng(seed))
+    stages = tuple(
+        train_regressors(
+            [lesson.tiles[k] for lesson in lessons], frame.kinds, twins is not None, stage, steps, seed, mapper
+        )
+        for k, stage in enumerate(STAGES)
+    )
+    return Landmarker(labels, replace(frame, shape=prior), spin, stages, 1.0)
+
+
+def _on_example(
+    function: Callable[[int, Mesh, FloatArray], Result],
+    examples: Sequence[Example],
+    labels: tuple[str, ...],
+    index: int,
+) -> Result:
+    mesh, points = examples[index]
+    if set(points) != set(labels):
+        odd = ", ".join(sorted(set(points) ^ set(labels)))
+        raise InputError(f"all scans need the same labels, but the first and number {index + 1} differ in: {odd}")
+    return function(index, mesh, np.array([points[label] for label in labels], np.float64))
+
+
+def _frame_lesson(index: int, mesh: Mesh, points: FloatArray) -> tuple[FloatArray, FloatArray]:
+    return points, normals_at(mesh, points)
+
+
+def _lessons(frame: Constellation, count: int, seed: int, index: int, mesh: Mesh, points: FloatArray) -> list[Lesson]:
+    rng, upright = np.random.default_rng([seed, index]), align(points, frame.shape.mean, scale=False)
+    original = Mesh(upright(mesh.vertices), mesh.triangles), upright(points)
+    lessons = []
+    for variant in range(count):
+        mesh, points = varied(*original, rng) if variant else original
+        tree, pose = build_tree(mesh), align(frame.shape.mean, points, scale=True)
+        tiles = tuple(collect_tiles(tree, points, pose, frame.axes, stage, rng) for stage in STAGES)
+        spin = collect_spin_images(mesh, points, rng, whole=index < _WHOLE and variant < 2)
+        lessons.append(Lesson(points, spin, tiles))
+    return lessons
+
+
+def _trial(landmarker: Landmarker, index: int, mesh: Mesh, points: FloatArray) -> FloatArray:
+    """The error of each landmark and its nominal radius, shape (2, L)."""
+    finding = find(build_tree(mesh), landmarker, refine=True)
+    if finding is None:
+        return np.full((2, len(points)), np.nan)
+    return np.array([lengths(finding.landmarks.points - points), finding.landmarks.uncertainty])
