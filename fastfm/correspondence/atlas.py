@@ -49,12 +49,12 @@ def learn_atlas(
     layout = derive_layout([discs[i] for i in teachers], [faces[i].landmarks for i in teachers])
 
     maps = _map_all(run, {i: (disc, faces[i].landmarks) for i, disc in discs.items()}, layout, teachers)
-    teachers = _teachers(maps, set(teachers))
+    teachers = _teachers(maps, {i for i in teachers if i in maps and not maps[i].verdict.doubts}, set(teachers))
     domain = common_domain([maps[i] for i in teachers], settings.coverage)
     template = build_template(domain, faces[0].landmarks.labels, layout, settings.vertices)
 
     laid = run(partial(_transfer, template), {i: (faces[i], maps[i]) for i in maps}, "laying the template")
-    teachers = _teachers(laid, {i for i in teachers if i in laid and not laid[i].verdict.doubts}, set(teachers))
+    teachers = _teachers(laid, set(teachers))
     measured = np.array([laid[i].measured for i in teachers])
     examples = Examples(np.array([laid[i].vertices for i in teachers], np.float32), measured)
     done = run(partial(_complete, template, examples, settings.completion_weight), laid, "completing")

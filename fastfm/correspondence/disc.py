@@ -12,7 +12,8 @@ import numpy as np
 
 from fastfm.core.arrays import BoolArray, FloatArray
 from fastfm.core.errors import ScanError
-from fastfm.correspondence.rays import Rays, fit_rays
+from fastfm.correspondence.rays import BACK, Rays, angles, fit_rays
+from fastfm.geometry.dissection import dissection_order
 from fastfm.geometry.harmonic import fill_harmonic
 from fastfm.geometry.lattice import lattice_outline, lattice_points, lattice_triangles
 from fastfm.geometry.mesh import Mesh, lengths
@@ -32,10 +33,12 @@ def _graded(count: int) -> FloatArray:
     return _GRADING * even + (1 - _GRADING) * even**3
 
 
-_U, _V = _LONGITUDE * _graded(_COLUMNS), np.arcsinh(np.tan(_LATITUDE)) * _graded(_ROWS)
+_U, _V = 4 * np.tan(_LONGITUDE / 4) * _graded(_COLUMNS), 2 * np.tan(_LATITUDE / 2) * _graded(_ROWS)
 CHART = lattice_points(_U, _V)  # the ray of each vertex of a disc
 OUTLINE = lattice_outline(_COLUMNS, _ROWS)  # the vertices around its edge
 _GRID, _TRIANGLES = index_points(CHART), lattice_triangles(_COLUMNS, _ROWS)
+ORDER = dissection_order(lattice_points(np.arange(float(_COLUMNS)), np.arange(float(_ROWS))), _TRIANGLES)
+_LONGITUDES, _LATITUDES = (angle.reshape(_ROWS, _COLUMNS) for angle in angles(CHART))
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +52,7 @@ def resample_as_disc(mesh: Mesh, landmarks: FloatArray) -> Disc:
     """`mesh` and `landmarks`, shape (L, 3), lie in the face frame."""
     rays = fit_rays(mesh, landmarks)
     named, beyond = rays.name(landmarks)
-    named = np.nan_to_num(named, nan=np.pi)
+    named = np.nan_to_num(named, nan=BACK)
     hits, reach = rays.cast(_GRID, mesh, _expected_reach(named, beyond))
     measured = _in_line(np.where(hits.triangle >= 0, reach, np.nan))
     if measured.sum() < _FEWEST_HITS:
@@ -71,7 +74,7 @@ def resample_as_disc(mesh: Mesh, landmarks: FloatArray) -> Disc:
 def lift_onto_scan(points: FloatArray, disc: Disc, mesh: Mesh) -> tuple[FloatArray, BoolArray]:
     """Move `points` of the disc along their rays onto the full scan. Also says which met it; the others stay."""
     chart, start = disc.rays.name(points)
-    hits, reach = disc.rays.cast(index_points(np.nan_to_num(chart, nan=np.pi)), mesh, (1 + _STRAY / 2) * start)
+    hits, reach = disc.rays.cast(index_points(np.nan_to_num(chart, nan=BACK)), mesh, (1 + _STRAY / 2) * start)
     met = (hits.triangle >= 0) & _near(reach, start)
     return np.where(met[:, None], hits.interpolate(mesh.triangles, mesh.vertices), points), met
 
@@ -102,9 +105,8 @@ def _ease_cliffs(reach: FloatArray) -> FloatArray:
     Where neighbouring rays meet the chin and a shoulder, the needle between them is no skin, and no
     plane would take it with bounded distortion.
     """
-    runs = (np.arctan(np.sinh(_V))[:, None], _U / np.cosh(_V)[:, None])
     heights = np.log(reach).reshape(_ROWS, _COLUMNS) * np.array([1.0, -1.0])[:, None, None]
-    for axis, run in enumerate(runs, 1):
+    for axis, run in enumerate((_LATITUDES, _LONGITUDES * np.cos(_LATITUDES)), 1):
         for sign in (1, -1):
             ramp = sign * _STEEPEST * run
             order = (slice(None),) * axis + (slice(None, None, sign),)

@@ -11,6 +11,7 @@ import numpy as np
 from fastfm.core.arrays import ComplexArray, FloatArray, IntArray
 from fastfm.core.kernel import kernel
 from fastfm.core.vectors import cross, dot, row, subtract
+from fastfm.geometry.dissection import dissection_order
 from fastfm.geometry.mesh import Mesh
 from fastfm.geometry.sparse_solver import solve, symmetric_matrix
 from fastfm.geometry.surface_points import SurfacePoints
@@ -35,8 +36,13 @@ class Pins:
         return Pins(places, np.concatenate([self.targets, other.targets]), np.append(self.stiffness, other.stiffness))
 
 
-def lscm(mesh: Mesh, pins: Pins) -> FloatArray:
-    """The image of each vertex, shape (n, 2). Each part of the mesh needs two pins."""
+def lscm(mesh: Mesh, pins: Pins, *, order: IntArray | None = None) -> FloatArray:
+    """The image of each vertex, shape (n, 2). Each part of the mesh needs two pins.
+
+    Meshes of one pattern can share the `order` of elimination.
+    """
+    if order is None:
+        order = dissection_order(mesh.vertices, mesh.triangles)
     size, count, pinned = len(mesh.vertices), 3 * len(mesh.triangles), len(pins.targets)
     total = count + 3 * pinned + size
     rows, columns, values = np.empty(total, np.int32), np.empty(total, np.int32), np.zeros(total, np.complex128)
@@ -50,7 +56,7 @@ def lscm(mesh: Mesh, pins: Pins) -> FloatArray:
     np.add.at(values[-size:], corners, springs * weights)
     pull = np.zeros(size, np.complex128)
     np.add.at(pull, corners, springs * (pins.targets @ [1, 1j])[:, None])
-    return solve(symmetric_matrix(size, rows, columns, values), pull[:, None]).view(np.float64)
+    return solve(symmetric_matrix(size, rows, columns, values), pull[:, None], order).view(np.float64)
 
 
 @kernel

@@ -7,14 +7,18 @@ import numpy as np
 from fastfm.core.arrays import FloatArray
 from fastfm.core.errors import ScanError
 from fastfm.correspondence.anchors import Reference, find_anchors
-from fastfm.correspondence.disc import OUTLINE, Disc
+from fastfm.correspondence.disc import ORDER, OUTLINE, Disc
 from fastfm.correspondence.injectivity import bound_distortion, overlaps
 from fastfm.correspondence.lscm import Pins, lscm
 from fastfm.geometry.closest_point import build_tree, closest_points
+from fastfm.geometry.mesh import lengths
 from fastfm.model.landmarks import RADIUS_PER_SIGMA, Landmarks
+from fastfm.model.verdict import Verdict
 
-_GIVE = 2.0  # mm: a landmark that is this uncertain along each axis holds as firmly as the surface resists
+_GIVE = 2.0  # mm: a landmark that is this uncertain along each axis is pinned with a stiffness of 1
 _SUREST = 0.05  # mm
+_RESISTANCE = 2.0  # of the surface, to one pin
+_MISPLACED = 15.0  # mm, beyond a landmark's own uncertainty; a cry or a cleft moves one by less
 
 
 class FoldError(ScanError):
@@ -26,6 +30,7 @@ class FaceMap:
     disc: Disc
     uv: FloatArray  # (n, 2), the image of each of the disc's vertices
     anchored: bool  # whether it took extra anchors
+    verdict: Verdict
 
 
 def map_face(disc: Disc, landmarks: Landmarks, layout: FloatArray, reference: Reference | None) -> FaceMap:
@@ -33,15 +38,27 @@ def map_face(disc: Disc, landmarks: Landmarks, layout: FloatArray, reference: Re
     sigmas = np.nan_to_num(landmarks.uncertainty / RADIUS_PER_SIGMA, nan=1.0)
     places = closest_points(landmarks.points, build_tree(disc.mesh))
     pins = Pins(places, layout, (_GIVE / np.maximum(sigmas, _SUREST)) ** 2)
-    if (uv := _one_to_one(disc, pins)) is not None:
-        return FaceMap(disc, uv, anchored=False)
-    if reference is not None:
+    pinned = lscm(disc.mesh, pins, order=ORDER)
+    uv = _one_to_one(disc, pinned)
+    anchored = uv is None
+    if anchored and reference is not None:
         anchors = find_anchors(disc.mesh, landmarks.points, reference)
-        if (uv := _one_to_one(disc, pins + anchors)) is not None:
-            return FaceMap(disc, uv, anchored=True)
-    raise FoldError("the face folds over itself when its landmarks are pinned; some of them must be misplaced")
+        uv = _one_to_one(disc, lscm(disc.mesh, pins + anchors, order=ORDER))
+    if uv is None:
+        raise FoldError("the face folds over itself when its landmarks are pinned; some of them must be misplaced")
+
+    excess = _strays(disc, pinned, pins) - np.nan_to_num(landmarks.uncertainty)
+    doubt = f"the landmark {landmarks.labels[np.argmax(excess)]} does not fit the others on this surface"
+    return FaceMap(disc, uv, anchored, Verdict((doubt,) if excess.max() > _MISPLACED else ()))
 
 
-def _one_to_one(disc: Disc, pins: Pins) -> FloatArray | None:
-    uv = bound_distortion(disc.mesh, lscm(disc.mesh, pins))
-    return None if uv is None or overlaps(uv[OUTLINE]) else uv
+def _one_to_one(disc: Disc, uv: FloatArray) -> FloatArray | None:
+    bounded = bound_distortion(disc.mesh, uv)
+    return None if bounded is None or overlaps(bounded[OUTLINE]) else bounded
+
+
+def _strays(disc: Disc, uv: FloatArray, pins: Pins) -> FloatArray:
+    """About how far from its target each pin's place would spring, in millimetres, if that pin alone were drawn."""
+    gaps = lengths(pins.places.interpolate(disc.mesh.triangles, uv) - pins.targets)
+    unit = np.median(disc.rays.name(pins.places.interpolate(disc.mesh.triangles, disc.mesh.vertices))[1])
+    return np.asarray(gaps * unit * (1 + pins.stiffness / _RESISTANCE))

@@ -1,21 +1,23 @@
 """Rays that leave the middle of a head and meet all its visible skin squarely.
 
 They are the hyperbolae of prolate spheroidal coordinates about the z axis: they fan out from just
-behind the nose, and run sideways at the ears. A ray is named by its place in Mercator's chart of
-the directions, and a point on it by its reach, the half-width of the spheroid through that point.
+behind the nose, and run sideways at the ears. A ray is named by (4 tan λ/4, 2 tan φ/2) for its
+longitude λ and latitude φ, which is close to Mercator's chart and takes only square roots. A point on
+it is named by its reach, the half-width of the spheroid through that point.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from fastfm.core.arrays import FloatArray
+from fastfm.core.arrays import KERNEL_LAYOUT, FloatArray
+from fastfm.core.kernel import kernel
 from fastfm.geometry.mesh import Mesh, lengths
 from fastfm.geometry.point_location import PointGrid, locate
 from fastfm.geometry.surface_points import SurfacePoints
 
 _DEPTH, _FOCUS = 1.55, 0.85  # of the centre behind the landmarks and of a focus from it, in radii of the face's curve
-_BACK = np.radians(160)  # the chart is cut at the back of the head
+BACK = 3.4  # the chart is cut at the back of the head
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,21 +27,16 @@ class Rays:
 
     def name(self, points: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The ray through each point, shape (n, 2), NaN at the back of the head, and the point's reach."""
-        x, y, z = (np.asarray(points[:, axis] - self.centre[axis], np.float32) for axis in range(3))
-        off_axis = x * x + y * y
-        length = (np.sqrt(off_axis + (z - self.focus) ** 2) + np.sqrt(off_axis + (z + self.focus) ** 2)) / 2
-        reach = np.sqrt(np.maximum(length * length - self.focus**2, 1e-6))
-        z *= reach / length
-        longitude, chart = np.arctan2(x, z), np.empty((len(points), 2))
-        chart[:, 0] = np.where(np.abs(longitude) < _BACK, longitude, np.nan)
-        chart[:, 1] = np.copysign(np.log((reach + np.abs(y)) / np.sqrt(x * x + z * z + 1e-12)), y)
-        return chart, reach.astype(np.float64)
+        chart, reach = np.empty((len(points), 2)), np.empty(len(points))
+        _name(np.require(points, np.float64, KERNEL_LAYOUT), self.centre, self.focus, chart, reach)
+        return chart, reach
 
     def follow(self, chart: FloatArray, reach: FloatArray) -> FloatArray:
         """The inverse of `name`."""
-        u, v = chart.T
-        offsets = np.column_stack([reach * np.sin(u), reach * np.sinh(v), np.hypot(reach, self.focus) * np.cos(u)])
-        return np.asarray(self.centre + offsets / np.cosh(v)[:, None])
+        longitude, latitude = angles(chart)
+        length, level = np.hypot(reach, self.focus), np.cos(latitude)
+        offsets = reach * level * np.sin(longitude), reach * np.sin(latitude), length * level * np.cos(longitude)
+        return np.asarray(self.centre + np.column_stack(offsets))
 
     def cast(self, chart: PointGrid, mesh: Mesh, expected: FloatArray) -> tuple[SurfacePoints, FloatArray]:
         """Where each ray passes out through the skin of `mesh` nearest to its `expected` reach, and its reach there."""
@@ -58,3 +55,20 @@ def fit_rays(mesh: Mesh, landmarks: FloatArray) -> Rays:
     up, forward, _ = np.linalg.lstsq(design, lengths(points) ** 2)[0]
     radius = float(np.clip(-forward, 0.6 * size, 1.5 * size))
     return Rays(middle + np.array([0.0, np.clip(up, 0.0, 0.2 * size), -_DEPTH * radius]), _FOCUS * radius)
+
+
+def angles(chart: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """The longitude and the latitude of rays, shape (n, 2)."""
+    return 4 * np.arctan(chart[:, 0] / 4), 2 * np.arctan(chart[:, 1] / 2)
+
+
+@kernel
+def _name(points: FloatArray, centre: FloatArray, focus: float, chart: FloatArray, reach: FloatArray) -> None:
+    for p in range(len(points)):
+        x, y, z = points[p, 0] - centre[0], points[p, 1] - centre[1], points[p, 2] - centre[2]
+        half = 0.5 * (x * x + y * y + z * z - focus * focus)
+        squared = half + np.sqrt(half * half + focus * focus * (x * x + y * y))
+        z *= np.sqrt(squared / (squared + focus * focus))
+        reach[p], level = np.sqrt(squared), np.sqrt(x * x + z * z)
+        u = 4 * x / (z + level + np.sqrt(2 * level * (z + level)))
+        chart[p, 0], chart[p, 1] = u if abs(u) < BACK else np.nan, 2 * y / (reach[p] + level + 1e-300)

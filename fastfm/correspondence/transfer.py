@@ -7,7 +7,6 @@ from fastfm.geometry.harmonic import fill_harmonic
 from fastfm.geometry.point_location import index_points, locate
 from fastfm.model.atlas import Template
 from fastfm.model.face import Face, Registration
-from fastfm.model.verdict import Verdict
 
 _LEAST_MEASURED = 0.1
 
@@ -24,4 +23,4 @@ def transfer_template(template: Template, face: Face, mapped: FaceMap) -> Regist
     measured = inside & met
     if measured.mean() < _LEAST_MEASURED:
         raise ScanError(f"the scan covers only {measured.mean():.0%} of the template")
-    return Registration(vertices, measured, Verdict())
+    return Registration(vertices, measured, mapped.verdict)

@@ -37,11 +37,14 @@ def symmetric_matrix(size: int, rows: IntArray, columns: IntArray, values: NDArr
     return SymmetricMatrix(starts[:-1], kept[:count], sums if np.iscomplexobj(values) else sums.real.copy())
 
 
-def solve(matrix: SymmetricMatrix, right: NDArray[Any]) -> NDArray[Any]:
-    """The solution for each column of `right`, shape (n, k), checked against its residual."""
+def solve(matrix: SymmetricMatrix, right: NDArray[Any], order: IntArray | None = None) -> NDArray[Any]:
+    """The solution for each column of `right`, shape (n, k), checked against its residual.
+
+    An `order` of elimination spares PARDISO the search for one.
+    """
     right = np.array(right.T, matrix.values.dtype, order="C")
     library = _mkl()
-    solution = _solve_by_pardiso(library, matrix, right) if library else _solve_by_scipy(matrix, right)
+    solution = _solve_by_pardiso(library, matrix, right, order) if library else _solve_by_scipy(matrix, right)
     values = matrix.values.astype(np.complex128, copy=False)
     for unknowns, wanted in zip(solution, right, strict=True):
         residual = wanted.astype(np.complex128)
@@ -62,17 +65,20 @@ def _mkl() -> ctypes.CDLL | None:
     return ctypes.CDLL(paths[0]) if paths else None
 
 
-def _solve_by_pardiso(library: ctypes.CDLL, matrix: SymmetricMatrix, right: NDArray[Any]) -> NDArray[Any]:
+def _solve_by_pardiso(
+    library: ctypes.CDLL, matrix: SymmetricMatrix, right: NDArray[Any], order: IntArray | None
+) -> NDArray[Any]:
     handle, options, error = np.zeros(64, np.intp), np.zeros(64, np.int32), np.zeros(1, np.int32)
     options[0] = 1  # no defaults, so: minimum degree ordering, no iterative refinement
+    options[4] = order is not None
     options[34] = 1  # indices from zero
     kind = _HERMITIAN_DEFINITE if np.iscomplexobj(right) else _REAL_DEFINITE
     solution = np.empty_like(right)
 
     def run(phase: int) -> int:
         arguments = (
-            handle, 1, 1, kind, phase, right.shape[1], matrix.values, matrix.starts, matrix.columns, 0, len(right),
-            options, 0, right, solution, error,
+            handle, 1, 1, kind, phase, right.shape[1], matrix.values, matrix.starts, matrix.columns,
+            0 if order is None else order, len(right), options, 0, right, solution, error,
         )  # fmt: skip
         arrays = [item if isinstance(item, np.ndarray) else np.array([item], np.int32) for item in arguments]
         library.pardiso(*(ctypes.c_void_p(array.ctypes.data) for array in arrays))
