@@ -1,7 +1,17 @@
 """The choices that shape a model, and are recorded in it."""
 
 from dataclasses import dataclass
+from numbers import Integral, Real
 from typing import Literal
+
+from fastfm.core.errors import InputError
+
+_RANGES = {
+    "coverage": (Real, 1, 100),
+    "vertices": (Integral, 1_000, 200_000),
+    "completion_weight": (Real, 1e-6, 1e6),
+    "max_modes": (Integral, 1, 2_000),
+}
 
 
 @dataclass(frozen=True)
@@ -13,3 +23,12 @@ class ModelSettings:
     vertices: int = 10_000  # the template has at least this many
     completion_weight: float = 1.0  # λ of eq. 4
     max_modes: int = 200
+
+    def __post_init__(self) -> None:
+        for name, (kind, least, most) in _RANGES.items():
+            value = getattr(self, name)
+            if not (isinstance(value, kind) and least <= getattr(self, name) <= most):
+                number = "a whole number" if kind is Integral else "a number"
+                raise InputError(f"{name.replace('_', ' ')} must be {number} from {least:g} to {most:g}, not {value!r}")
+        if self.scale not in ("keep", "remove"):
+            raise InputError(f"scale must be 'keep' or 'remove', not {self.scale!r}")
