@@ -19,8 +19,16 @@ class Camera:
 
     def project(self, points: FloatArray) -> FloatArray:
         """Pixels, x to the right and y down, of `points`, shape (n, 3)."""
-        seen = (points - self.target) @ self.rotation.T
-        return np.asarray(self.centre + self.scale * seen[:, :2] * [1, -1] / (1 - seen[:, 2:] / self.distance))
+        matrix = self.matrix
+        seen = points @ matrix[:, :3].T + matrix[:, 3]
+        return np.asarray(seen[:, :2] / seen[:, 2:])
+
+    @property
+    def matrix(self) -> FloatArray:
+        """From homogeneous points to homogeneous pixels, shape (3, 4)."""
+        right, up, towards = np.column_stack([self.rotation, -self.rotation @ self.target])
+        depth = np.array([0, 0, 0, 1]) - towards / self.distance
+        return np.vstack([self.scale * right, -self.scale * up, np.zeros(4)]) + np.outer([*self.centre, 1], depth)
 
     @property
     def angles(self) -> tuple[float, float, float]:

@@ -1,14 +1,15 @@
 """A 3D face from the landmarks of a few uncalibrated photographs (Morales et al., section IV-B)."""
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from fastfm.core.arrays import FloatArray
 from fastfm.core.errors import InputError, ScanError
 from fastfm.geometry.mesh import Mesh
 from fastfm.model.face_model import FaceModel
+from fastfm.model.labels import canonical_label
 from fastfm.model.landmarks import Landmarks
 from fastfm.model.verdict import Verdict
 from fastfm.photos.adjustment import Adjusted, Sightings, adjust
@@ -40,8 +41,7 @@ def fit_photos(
     if not 0 < variance <= 100:
         raise InputError(f"variance is a percentage above 0 and at most 100, not {variance}")
     prior, shape = landmark_prior(model.atlas), model.atlas.shape
-    if distance is not None:
-        check_distance(distance, prior.labels)
+    ends = _known_ends(distance, prior.labels) if distance else []
     matched = match_views(views, prior.labels)
     usable = {name: view for name, view in matched.items() if len(view.landmarks) >= MIN_POINTS}
     sightings, adjusted = _adjust_views(prior, usable)
@@ -49,7 +49,7 @@ def fit_photos(
     inferred = infer_shape(shape, prior, adjusted, shape.modes_for(variance / 100))
     vertices = shape.standard(inferred.coefficients)
     points = prior.sites.interpolate(model.atlas.template.triangles, vertices)
-    growth = 1.0 if distance is None else _growth(distance, prior.labels, points)
+    growth = distance[2] / math.dist(*points[ends]) if distance else 1.0
     fitted = {
         name: FittedView(
             replace(
@@ -90,17 +90,15 @@ def fit_photos(
     )
 
 
-def check_distance(distance: Distance, labels: tuple[str, ...]) -> None:
-    first, second, length = distance
-    if first == second or first not in labels or second not in labels:
-        raise InputError(f"a known distance joins two of {', '.join(labels)}; not '{first}' and '{second}'")
-    if not 0 < length < np.inf:
-        raise InputError(f"a known distance is a positive number of millimetres, not {length}")
-
-
-def _growth(distance: Distance, labels: tuple[str, ...], points: FloatArray) -> float:
-    first, second, length = distance
-    return length / float(np.linalg.norm(points[labels.index(first)] - points[labels.index(second)]))
+def _known_ends(distance: Distance, labels: Sequence[str]) -> list[int]:
+    """The indices of the two landmarks of a known distance."""
+    own = [canonical_label(label) for label in labels]
+    ends = {canonical_label(label) for label in distance[:2]}
+    if len(ends.intersection(own)) != 2:
+        raise InputError(f"a known distance joins two of {', '.join(labels)}; not '{distance[0]}' and '{distance[1]}'")
+    if not 0 < distance[2] < np.inf:
+        raise InputError(f"a known distance is a positive number of millimetres, not {distance[2]}")
+    return [own.index(label) for label in ends]
 
 
 def _adjust_views(prior: LandmarkPrior, views: Mapping[str, View]) -> tuple[Sightings, Adjusted]:

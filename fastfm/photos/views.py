@@ -1,5 +1,6 @@
 """The user's 2D points, checked and matched to the model's landmarks."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from fastfm.core.arrays import FloatArray, IntArray
 from fastfm.core.errors import InputError
+from fastfm.model.labels import canonical_label
 
 Points = Mapping[str, ArrayLike] | ArrayLike  # label -> (x, y), or a detector's 68 points in their order
 
@@ -55,14 +57,21 @@ def _match(name: str, points: Points, labels: Sequence[str]) -> View:
         pixels = np.array(list(points.values()) if isinstance(points, Mapping) else points, np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"the points of the view '{name}' must be pairs of numbers: {error}") from error
-    names = [str(label) for label in points] if isinstance(points, Mapping) else _IBUG_NUMBERS
+    names = [canonical_label(str(label)) for label in points] if isinstance(points, Mapping) else _IBUG_NUMBERS
     if names and pixels.shape != (len(names), 2):
         raise InputError(
             f"the view '{name}' must map labels to (x, y) or be an array of shape (68, 2); its shape is {pixels.shape}"
         )
+    if twice := [label for label, count in Counter(names).items() if count > 1]:
+        raise InputError(f"the view '{name}' has the landmark {twice[0]} twice")
     given = {label: pixel for label, pixel in zip(names, pixels, strict=True) if np.isfinite(pixel).all()}
-    if set(names) == set(_IBUG_NUMBERS):
+    own = {canonical_label(label): index for index, label in enumerate(labels)}
+    # Numbers that start at 0, or stop short of 68, are some other scheme.
+    if set(names) <= set(_IBUG_NUMBERS) and "68" in names and not own.keys() & names:
         given = {_IBUG[number]: pixel for number, pixel in given.items() if number in _IBUG}
-    known = [index for index, label in enumerate(labels) if label in given]
-    pixels = np.array([given[labels[index]] for index in known]).reshape(-1, 2)
-    return View(np.array(known, np.int32), pixels, tuple(label for label in given if label not in labels))
+    known = [label for label in own if label in given]
+    return View(
+        np.array([own[label] for label in known], np.int32),
+        np.array([given[label] for label in known]).reshape(-1, 2),
+        tuple(label for label in given if label not in own),
+    )

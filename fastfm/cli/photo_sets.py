@@ -1,0 +1,93 @@
+"""Which files of points, and which pictures beside them, belong to which subject."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from fastfm.cohort.discovery import find_files, folded, listed, name_files
+from fastfm.core.errors import InputError
+from fastfm.io.photo_points import POINT_SUFFIXES
+from fastfm.io.tables import parse_number, read_table
+from fastfm.photos.fitting import Distance
+
+PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
+
+
+@dataclass(frozen=True)
+class Photo:
+    view: str
+    points: Path
+    picture: Path | None
+
+
+@dataclass(frozen=True)
+class PhotoSet:
+    id: str
+    photos: tuple[Photo, ...]
+    distance: Distance | None = None
+
+    @property
+    def files(self) -> list[Path]:
+        return [path for photo in self.photos for path in (photo.points, photo.picture) if path]
+
+
+def find_photo_sets(paths: Sequence[Path], *, other_than: Path | None = None) -> list[PhotoSet]:
+    """A file's name splits into subject and view at its last underscore.
+
+    A subject's views may lie in several folders. If two folders hold the same view of one name,
+    they hold different subjects, and the folders tell them apart.
+    """
+    files = [
+        file
+        for file in find_files(paths, POINT_SUFFIXES)
+        if file.suffix.lower() not in PICTURE_SUFFIXES and not (other_than and file.resolve() == other_than.resolve())
+    ]
+    if not files:
+        raise InputError(
+            f"no file of points ({', '.join(POINT_SUFFIXES)}) is in {listed([str(path) for path in paths])}: "
+            "fastfm fits landmarks, and does not find them in pictures"
+        )
+    pictures = {
+        (picture.parent, folded(picture.stem)): picture
+        for folder in {file.parent for file in files}
+        for picture in sorted(folder.iterdir())
+        if picture.suffix.lower() in PICTURE_SUFFIXES and picture.is_file()
+    }
+    by_name = defaultdict(list)
+    for file in files:
+        subject, view = _split(file)
+        by_name[folded(subject)].append(Photo(view, file, pictures.get((file.parent, folded(file.stem)))))
+    groups = [group for photos in by_name.values() for group in _by_subject(photos)]
+    stand_ins = {group[0].points.with_name(f"{_split(group[0].points)[0]}.csv"): tuple(group) for group in groups}
+    return [PhotoSet(name, stand_ins[path]) for name, path in name_files(list(stand_ins)).items()]
+
+
+def with_distances(subjects: Sequence[PhotoSet], known: Path | Distance | None) -> list[PhotoSet]:
+    """`known` is one distance for all, or a table of `id,from,to,mm`."""
+    if not isinstance(known, Path):
+        return [replace(subject, distance=known) for subject in subjects]
+    distances: dict[str, Distance] = {}
+    for row in read_table(known, ("id", "from", "to", "mm")):
+        if folded(row["id"]) in distances:
+            raise InputError(f"{known.name}: '{row['id']}' has two distances, but a fit takes one")
+        if row["mm"]:
+            distances[folded(row["id"])] = row["from"], row["to"], parse_number(row["mm"])
+    if not distances.keys() & {folded(subject.id) for subject in subjects}:
+        raise InputError(f"{known.name} has no distance for any of {listed([subject.id for subject in subjects])}")
+    return [replace(subject, distance=distances.get(folded(subject.id))) for subject in subjects]
+
+
+def _split(file: Path) -> tuple[str, str]:
+    subject, _, view = file.stem.rpartition("_")
+    return (subject, view) if subject and view else (file.stem, "photo")
+
+
+def _by_subject(photos: list[Photo]) -> Iterable[list[Photo]]:
+    views = {folded(photo.view) for photo in photos}
+    if len({(photo.points.parent, folded(photo.view)) for photo in photos}) == len(views):
+        return [photos]
+    by_folder = defaultdict(list)
+    for photo in photos:
+        by_folder[photo.points.parent].append(photo)
+    return by_folder.values()
