@@ -21,7 +21,7 @@ def draw_regions(vertices: FloatArray, marks: Mapping[str, FloatArray]) -> tuple
     en, ex, ch = ((marks[f"{name}_l"] + marks[f"{name}_r"] * [-1, 1, 1]) / 2 for name in ("en", "ex", "ch"))
     width, eye = 2 * ex[0], (en + ex) / 2
     fold = (ch[1] + pg[1]) / 2 - 0.04 * width  # between the lower lip and the chin
-    nose_width = np.interp(y, [sn[1] + 0.1 * width, n[1] - 0.1 * width], [en[0] + 0.03 * width, 0.55 * en[0]])
+    nose_width = np.interp(y, [sn[1] + 0.1 * width, n[1] - 0.12 * width], [en[0] + 0.03 * width, 0.9 * en[0]])
     nose_base = sn[1] - 0.015 * width
     rules = {  # the first that holds decides
         "eyes": np.hypot((x - eye[0]) / (0.22 * width), (y - eye[1]) / (0.135 * width)) < 1,

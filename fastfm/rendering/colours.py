@@ -12,7 +12,7 @@ Colours = NDArray[np.uint8]  # (..., 3)
 
 CLAY: Colour = (236, 226, 214)
 MARK: Colour = (0, 90, 181)
-NO_VALUE: Colour = (140, 140, 140)
+NO_VALUE: Colour = (95, 95, 95)
 SOURCE_COLOURS: dict[str, Colour] = {"found": MARK, "given": (0, 0, 0), "inferred": (230, 97, 0)}
 
 

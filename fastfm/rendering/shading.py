@@ -8,13 +8,13 @@ from PIL import Image, ImageDraw
 
 from fastfm.core.arrays import KERNEL_LAYOUT, FloatArray, IntArray
 from fastfm.core.kernel import kernel
-from fastfm.core.vectors import add, dot, row, scaled
+from fastfm.core.vectors import add, cross, dot, row, scaled, subtract
 from fastfm.geometry.mesh import Mesh, vertex_normals
 from fastfm.geometry.rasterising import rasterise
 from fastfm.rendering.colours import CLAY, MARK, Colour, Colours
 from fastfm.rendering.view import View, look_at
 
-_LIGHT = np.array([-0.3, 0.45, 0.84])  # from the camera's upper left, so that relief shows
+_LIGHT = (-0.3, -0.45, 0.84)  # from the camera's upper left, so that relief shows
 _HIDDEN_DEPTH = 0.04  # a point lies behind the surface if it is deeper than this share of the picture's side
 
 
@@ -35,10 +35,13 @@ def render(
     projected = view.project(mesh.vertices)
     depth, owner = rasterise(projected, mesh.triangles, view.size, view.size)
     # Coloured data need even light, or shadow would read as a value.
-    ambient = 0.25 if colours is None else 0.5
+    ambient = 0.25 if colours is None else 0.58
     paint = np.require([CLAY] if colours is None else colours, np.uint8, KERNEL_LAYOUT)
     pixels = np.full((view.size, view.size, 3), 255, np.uint8)
-    _shade(projected, mesh.triangles, vertex_normals(mesh), paint, owner, _LIGHT @ view.rotation, ambient, pixels)
+    # Where triangles are as small as pixels, smoothing across them would cost much and show nothing.
+    smooth = len(mesh.triangles) < view.size**2
+    normals = vertex_normals(mesh) @ (view.rotation.T * [1, -1, 1]) if smooth else np.empty((0, 3))
+    _shade(projected, mesh.triangles, normals, paint, owner, ambient, pixels)
     image = Image.fromarray(pixels)
     if points is not None:
         _mark(image, depth, view.project(points), point_colours or [MARK] * len(points))
@@ -65,26 +68,27 @@ def _mark(image: Image.Image, depth: NDArray[np.floating], points: FloatArray, c
 
 @kernel
 def _shade(
-    points: FloatArray, triangles: IntArray, normals: FloatArray, paint: Colours, owner: IntArray, light: FloatArray,
-    ambient: float, pixels: Colours,
+    points: FloatArray, triangles: IntArray, normals: FloatArray, paint: Colours, owner: IntArray, ambient: float,
+    pixels: Colours,
 ) -> None:  # fmt: skip
-    lamp, stride = (light[0], light[1], light[2]), int(len(paint) > 1)
+    """`points` and `normals` are in the picture's frame. No normals means flat triangles, and one `paint` one colour."""
+    stride = int(len(paint) > 1)
     for y in range(owner.shape[0]):
         for x in range(owner.shape[1]):
             t = owner[y, x]
             if t < 0:
                 continue
             i, j, k = triangles[t, 0], triangles[t, 1], triangles[t, 2]
-            px, py = x - points[i, 0], y - points[i, 1]
-            bx, by = points[j, 0] - points[i, 0], points[j, 1] - points[i, 1]
-            cx, cy = points[k, 0] - points[i, 0], points[k, 1] - points[i, 1]
-            area = bx * cy - cx * by  # negative from outside, since rows run down
-            u, v = (px * cy - cx * py) / area, (bx * py - px * by) / area
-            normal = add(
-                scaled(row(normals, i), 1 - u - v), add(scaled(row(normals, j), u), scaled(row(normals, k), v))
-            )
-            facing = dot(normal, lamp) / np.sqrt(dot(normal, normal) + 1e-30)
-            lit = ambient + (1 - ambient) * max(facing, 0.0) if area < 0 else 0.2 + 0.25 * abs(facing)
-            for c in range(3):
-                colour = (1 - u - v) * paint[i * stride, c] + u * paint[j * stride, c] + v * paint[k * stride, c]
-                pixels[y, x, c] = int(min(max(lit * colour, 0.0), 255.0))
+            b, c = subtract(row(points, j), row(points, i)), subtract(row(points, k), row(points, i))
+            normal = cross(c, b)  # rows run down, which mirrors the picture's frame
+            area, px, py = normal[2], x - points[i, 0], y - points[i, 1]
+            u, v = (c[0] * py - px * c[1]) / area, (px * b[1] - b[0] * py) / area
+            if len(normals):
+                normal = add(scaled(row(normals, j), u), scaled(row(normals, k), v))
+                normal = add(normal, scaled(row(normals, i), 1 - u - v))
+            facing = dot(normal, _LIGHT) / np.sqrt(dot(normal, normal) + 1e-30)
+            lit = ambient + (1 - ambient) * max(facing, 0.0) if area > 0 else 0.2 + 0.25 * abs(facing)
+            i, j, k = i * stride, j * stride, k * stride
+            for channel in range(3):
+                colour = (1 - u - v) * paint[i, channel] + u * paint[j, channel] + v * paint[k, channel]
+                pixels[y, x, channel] = int(min(max(lit * colour, 0.0), 255.0))

@@ -66,19 +66,14 @@ def _model_context(model: FaceModel) -> dict[str, Any]:
     sliders = mode_sliders(shape, _SLIDING_MODES)
     coverage = Layer("Coverage", 100 * template.coverage, SEQUENTIAL, 50, 100, "%")
     front, side = look_at(mean.vertices, size=300), look_at(mean.vertices, yaw=60, size=300)
-    oblique = look_at(1.15 * (mean.vertices - mean.vertices.mean(0)) + mean.vertices.mean(0), yaw=25, size=240)
+    ends = [[mean.vertices + end * s.motion for end in (s.low, s.high)] for s in sliders[:_PICTURED_MODES]]
+    oblique = look_at(np.reshape(ends, (-1, 3))[::7], yaw=25, size=240)
     return {
         "mean": [data_url(render(mean, view)) for view in (front, side)],
         "coverage": (coverage, [data_url(render(mean, view, colours=coverage.colours())) for view in (front, side)]),
         "modes": [
-            (
-                slider.title,
-                [
-                    data_url(render(Mesh(mean.vertices + end * slider.motion, mean.triangles), oblique))
-                    for end in (slider.low, slider.high)
-                ],
-            )
-            for slider in sliders[:_PICTURED_MODES]
+            (slider.title, [data_url(render(Mesh(vertices, mean.triangles), oblique)) for vertices in pair])
+            for slider, pair in zip(sliders, ends, strict=False)
         ],
         "sliders": sliders,
         "scene": scene(mean, sliders, []),

@@ -34,7 +34,7 @@
     const chosen = choices.findIndex((choice) => choice.checked);
     document.querySelectorAll(".controls .legend").forEach((legend, index) => (legend.hidden = index !== chosen));
     const layer = scene.layers[chosen];
-    if (!layer) return { vertexcolor: null, text: null, hoverinfo: "skip" };
+    if (!layer) return { vertexcolor: Array(vertices.length / 3).fill(rgb(scene.clay)), hoverinfo: "skip" };
     const values = [...decode(layer.values)];
     const [low, high] = layer.range;
     const last = layer.stops.length - 1;
@@ -51,11 +51,11 @@
   }
 
   const [i, j, k] = columns(decode(scene.triangles));
+  const ambient = scene.layers.length ? 0.55 : 0.25;
   const traces = [{
-    type: "mesh3d", ...shape(), i, j, k, color: rgb(scene.clay), ...paint(),
-    lighting: { ambient: scene.layers.length ? 0.55 : 0.35, diffuse: scene.layers.length ? 0.45 : 0.65, specular: 0.03,
-                fresnel: 0, vertexnormalsepsilon: 0, facenormalsepsilon: 0 },
-    lightposition: { x: 0, y: 1000, z: 0 },
+    type: "mesh3d", ...shape(), i, j, k, ...paint(),
+    lighting: { ambient, diffuse: 1 - ambient, specular: 0, fresnel: 0, vertexnormalsepsilon: 0 },
+    lightposition: { x: -30, y: 45, z: 0 },
   }];
   if (scene.mark) {
     const [x, y, z] = scene.mark.map((number) => [number]);
@@ -69,7 +69,7 @@
   const [xaxis, yaxis, zaxis] = bounds.map(([low, high]) => ({
     visible: false, showspikes: false, range: [(low + high) / 2 - reach, (low + high) / 2 + reach],
   }));
-  const camera = { eye: { x: 0.2, y: 0, z: 0.85 }, up: { x: 0, y: 1, z: 0 } };
+  const camera = { eye: { x: 0.15, y: 0, z: 0.78 }, up: { x: 0, y: 1, z: 0 } };
   const layout = {
     margin: { l: 0, r: 0, t: 0, b: 0 }, showlegend: false, uirevision: "kept",
     scene: { xaxis, yaxis, zaxis, camera, aspectmode: "cube", dragmode: "orbit" },
