@@ -8,8 +8,12 @@ from typing import Any
 import click
 
 import fastfm
+from fastfm.cli.commands import assess, build, landmark, register
+from fastfm.cli.fit import fit
+from fastfm.cli.model import model
 from fastfm.cli.status import INTERRUPTED
 from fastfm.cli.terminal import WarningHandler, say
+from fastfm.cli.training import train_landmarker
 from fastfm.core.errors import FastfmError
 
 
@@ -44,6 +48,10 @@ def cli() -> None:
 
     Exit status: 0 all done, 1 nothing could be done, 2 wrong call, 3 finished but some inputs failed.
     """
+
+
+for command in (build, landmark, register, assess, fit, train_landmarker, model):
+    cli.add_command(command)
 
 
 def main() -> None:

@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Callable
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from fastfm.cli.running import Running
 
 Command = Callable[..., None]
 
+UNITS = ("auto", "mm", "cm", "m", "unknown")
 EXISTING = click.Path(exists=True, readable=False, path_type=Path)
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -26,9 +28,13 @@ class FiniteRange(click.FloatRange):
 
 
 model_argument = click.argument("model_file", metavar="MODEL", type=EXISTING_FILE)
-scans_argument = click.argument("scans", nargs=-1, required=True, type=EXISTING)
 output_folder_option = click.option(
     "-o", "--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="Folder for the results."
+)
+subjects_option = click.option(
+    "--subjects",
+    type=EXISTING_FILE,
+    help="A table with the column id and any of subject (for repeat scans), age_months and sex.",
 )
 quiet_option = click.option("-q", "--quiet", is_flag=True, help="Print nothing but failures and errors.")
 
@@ -63,4 +69,50 @@ def running_options(command: Command) -> Command:
             help="Give up a scan whose worker is silent for this long.",
         ),
         quiet_option,
+    )(gathered)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The scans of a command, and what the user says about them."""
+
+    scans: tuple[Path, ...]
+    landmarks: Path | None
+    landmark_order: tuple[str, ...] | None
+    units: str
+    mirrored: bool
+
+
+def input_options(command: Command) -> Command:
+    """Gives `command` the one parameter `inputs`."""
+
+    @functools.wraps(command)
+    def gathered(**options: Any) -> None:
+        inputs = Inputs(**{field.name: options.pop(field.name) for field in fields(Inputs)})
+        if inputs.landmark_order and not inputs.landmarks:
+            raise click.UsageError("--landmark-order describes the files of --landmarks, which is missing.")
+        command(inputs=inputs, **options)
+
+    return stacked(
+        click.argument("scans", nargs=-1, required=True, type=EXISTING),
+        click.option(
+            "--landmarks",
+            type=EXISTING,
+            metavar="DIR",
+            help="Your own points: a folder with a file a scan, or one table for all.",
+        ),
+        click.option(
+            "--landmark-order",
+            metavar="A,B,...",
+            callback=lambda _context, _option, text: text and tuple(label.strip() for label in text.split(",")),
+            help="The labels of points that have no names in their files.",
+        ),
+        click.option(
+            "--units",
+            type=click.Choice(UNITS, case_sensitive=False),
+            default="auto",
+            show_default=True,
+            help="Of the scans. `auto` tells mm, cm and m apart by the size of each face.",
+        ),
+        click.option("--mirrored", is_flag=True, help="The scans are mirror images of their subjects."),
     )(gathered)

@@ -16,9 +16,9 @@ _LOG_LINE = 30.0  # seconds between lines where the output is no terminal
 _CLEAR_LINE = "\r\x1b[K"
 
 
-def say(message: str) -> None:
+def say(message: str, *, err: bool = True) -> None:
     """Names come from users' files, so control characters are kept from the terminal."""
-    click.echo("".join(letter if letter.isprintable() or letter == "\n" else " " for letter in message), err=True)
+    click.echo("".join(letter if letter.isprintable() or letter == "\n" else " " for letter in message), err=err)
 
 
 class WarningHandler(logging.Handler):

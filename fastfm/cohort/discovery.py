@@ -8,6 +8,8 @@ from pathlib import Path
 from fastfm.cohort.provenance import EDITED, own_files
 from fastfm.core.errors import InputError
 
+_LONGEST = 235  # bytes of an ID: a file name holds 255, and results add their suffixes
+
 
 def find_files(paths: Iterable[Path], suffixes: Collection[str]) -> list[Path]:
     """Every file named, and those with one of the lower-case `suffixes` at any depth of the folders named.
@@ -41,6 +43,7 @@ def name_files(files: Sequence[Path]) -> dict[str, Path]:
     for group in _collisions(names):
         if len({file.suffix.lower() for file in group}) > 1:
             names |= {file: f"{names[file]}_{_printable(file.suffix[1:].lower())}" for file in group}
+    names = {file: name.encode()[:_LONGEST].decode(errors="ignore") for file, name in names.items()}
     while groups := _collisions(names):
         names |= {file: f"{names[file]}_{number}" for group in groups for number, file in enumerate(group, 1)}
     return dict(sorted((name, file) for file, name in names.items()))
@@ -49,6 +52,11 @@ def name_files(files: Sequence[Path]) -> dict[str, Path]:
 def folded(name: str) -> str:
     """The same for two names that some file system, or a person, takes for one."""
     return unicodedata.normalize("NFC", name).casefold()
+
+
+def listed(names: Collection[str], most: int = 5) -> str:
+    """For a message."""
+    return ", ".join(list(names)[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def _absolute(path: Path) -> Path:

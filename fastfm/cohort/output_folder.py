@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def _writing(place: Path) -> Iterator[None]:
+def writing(place: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -44,7 +44,7 @@ class OutputFolder:
         self.work = self.root / WORK
 
     def __enter__(self) -> Self:
-        with _writing(self.root), ExitStack() as held:
+        with writing(self.root), ExitStack() as held:
             self.work.mkdir(parents=True, exist_ok=True)
             held.enter_context(self._lock())
             self._earlier, self._own = read_provenance(self.root), own_files(self.root)
@@ -86,7 +86,7 @@ class OutputFolder:
 
     def publish(self, options: Mapping[str, Any], *, key: str | None = None, summary: Any = None) -> None:
         """Move all that is staged into place, and take away the earlier results that it does not replace."""
-        with _writing(self.root):
+        with writing(self.root):
             staged = file_digests(sorted(path for path in self.staging.rglob("*") if path.is_file()))
             outputs = {path.relative_to(self.staging).as_posix(): digest for path, digest in staged.items()}
             self.reserve(outputs, may_stay=outputs)

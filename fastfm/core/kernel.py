@@ -6,11 +6,12 @@ a change to a callee in another file, so a kernel calls only functions of its ow
 reference counting in inner loops and much compile time.
 """
 
-import contextlib
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+
+from fastfm.core.kernel_cache import keep_on_disk
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -23,8 +24,7 @@ def kernel(function: Function) -> Function:
     """Compile on the first call from Python, and keep the result on disk where anything is writable."""
     compiled = numba.njit(**_OPTIONS)(function)
     if not numba.config.DISABLE_JIT:
-        with contextlib.suppress(RuntimeError):
-            compiled.enable_caching()
+        keep_on_disk(compiled)
     return cast(Function, compiled)
 
 

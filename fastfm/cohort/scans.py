@@ -1,0 +1,77 @@
+"""The inputs of a run: each scan with all that the user says about it."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from fastfm.cohort.digests import digest
+from fastfm.cohort.discovery import find_files, listed, name_files
+from fastfm.core.errors import FastfmError, InputError
+from fastfm.geometry.mesh import Mesh
+from fastfm.io.landmark_matching import Matched, match_landmarks
+from fastfm.io.landmarks import LANDMARK_SUFFIXES
+from fastfm.io.meshes import MESH_SUFFIXES, read_mesh
+from fastfm.model.given import GivenLandmarks
+from fastfm.model.subject import Subject
+
+Source = Path | Mesh | FastfmError  # an error: the scan or its landmarks cannot be used
+
+_LISTED = 20
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    id: str
+    source: Source
+    content: str | None  # the source's digest
+    given: GivenLandmarks | None
+    subject: Subject
+
+    def read(self) -> Mesh:
+        if isinstance(self.source, FastfmError):
+            raise self.source
+        return self.source if isinstance(self.source, Mesh) else read_mesh(self.source)
+
+
+def find_scans(paths: Sequence[Path]) -> dict[str, Path]:
+    """The scans in any mix of files and folders, by ID."""
+    if not (files := find_files(paths, MESH_SUFFIXES)):
+        places = listed([str(path) for path in paths])
+        raise InputError(f"no scan in {places}: their names must end in {', '.join(MESH_SUFFIXES)}")
+    return name_files(files)
+
+
+def landmark_files(source: Path | None) -> list[Path]:
+    return find_files([source], LANDMARK_SUFFIXES) if source else []
+
+
+def read_given(source: Path | None, scans: Mapping[str, Path], order: Sequence[str] | None = None) -> Matched:
+    """The user's points for each scan, from a folder or one table. Those that belong to none are reported."""
+    if source is None:
+        return Matched({}, ())
+    matched = match_landmarks(source, scans, order=order)
+    for sentence in matched.unmatched[:_LISTED]:
+        log.warning("%s", sentence)
+    if len(matched.unmatched) > _LISTED:
+        log.warning("... and %d more.", len(matched.unmatched) - _LISTED)
+    return matched
+
+
+def gather_scans(
+    sources: Mapping[str, Source],
+    file_digests: Mapping[Path, str | None],
+    given: Mapping[str, GivenLandmarks | FastfmError],
+    subjects: Mapping[str, Subject],
+) -> list[Scan]:
+    scans = []
+    for name, source in sources.items():
+        content = None
+        if isinstance(points := given.get(name), FastfmError):
+            source, points = points, None
+        elif not isinstance(source, FastfmError):
+            content = file_digests[source] if isinstance(source, Path) else digest(source)
+        scans.append(Scan(name, source, content, points, subjects.get(name, Subject())))
+    return scans
