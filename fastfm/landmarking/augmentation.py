@@ -46,6 +46,9 @@ def varied(mesh: Mesh, points: FloatArray, rng: np.random.Generator) -> tuple[Me
     symmetric = 2.0 * waves(folded, 170, rng) + 0.6 * waves(folded, 60, rng)
     symmetric[:, 0] *= both[:, 0] / folded[:, 0]
     both = both + strength * (symmetric + 0.9 * waves(both, 130, rng))
+    if rng.random() < 0.3:  # a local anomaly
+        centre, width = points[rng.integers(len(points))] + rng.normal(0, 4, 3), rng.uniform(5, 12)
+        both += np.exp(-0.5 * (lengths(both - centre) / width) ** 2)[:, None] * rng.normal(0, width / 4, 3)
     both *= np.exp(rng.normal(0, 0.04 * strength, 3) + rng.normal(-0.02, 0.07))
     points, vertices = both[: len(points)], both[len(points) :]
     if rng.random() < 0.3:

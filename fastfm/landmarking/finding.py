@@ -5,20 +5,22 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fastfm.core.arrays import BoolArray, FloatArray
-from fastfm.geometry.closest_point import TriangleTree, closest_points
+from fastfm.geometry.closest_point import closest_points
 from fastfm.geometry.mesh import lengths
 from fastfm.landmarking.refinement import ON_SURFACE, Refined, refine_landmarks
 from fastfm.landmarking.shape_regression import Regression, Sightings, regress
 from fastfm.landmarking.srilf import placements
+from fastfm.landmarking.surface import Surface
 from fastfm.model.landmarker import Landmarker
 from fastfm.model.landmarks import RADIUS_PER_SIGMA, Landmarks
 from fastfm.model.verdict import Verdict
 
-_FACE = 0.35  # with less of the landmarks recognised, it is no face
+_FACE = 0.4  # with less of the landmarks recognised, it is no face
 _SURE = 0.6
 _SHARP = 2.5  # mm on a face of mean size; a vaguer sighting recognises nothing
 _STRANGE = 4.0
 _VAGUE = 8.0  # mm, mean radius of the 95 % regions
+_ASTRAY = 6.0  # mm on average
 _SIZES = 0.58, 1.5
 _GIVEN = 0.3  # mm; how exactly a user's point binds the others
 
@@ -27,46 +29,41 @@ _GIVEN = 0.3  # mm; how exactly a user's point binds the others
 class Finding:
     landmarks: Landmarks
     verdict: Verdict
-    refined: Refined
-
-    @property
-    def recognised(self) -> float:
-        return recognised(self.refined)
+    size: float  # against the landmarker's mean face
+    recognised: float  # about 1 on a whole face
 
     @property
     def sure(self) -> bool:
         return self.recognised >= _SURE
 
 
-def recognised(refined: Refined) -> float:
-    """The share of the landmarks that their regressors saw clearly."""
+def _recognised(refined: Refined, landmarker: Landmarker) -> float:
+    """How many landmarks their regressors saw clearly, as a share of the usual number."""
     vagueness = np.sqrt((refined.sightings.deviations**2).mean(1)) / refined.regression.pose.scale
-    return float((refined.presence * (vagueness < _SHARP)).mean())
+    return float((refined.presence * (vagueness < _SHARP)).mean()) / landmarker.recognition
 
 
-def find(tree: TriangleTree, landmarker: Landmarker, *, refine: bool) -> Finding | None:
+def find(surface: Surface, landmarker: Landmarker, *, refine: bool) -> Finding | None:
     """None if the mesh shows no face. The regressors judge SRILF's placements, even where they may not move them."""
-    best: tuple[Sightings, Refined] | None = None
-    for seen in placements(tree.mesh, landmarker):
-        refined = refine_landmarks(tree, regress(landmarker.constellation.shape, seen), landmarker)
-        if best is None or recognised(refined) > recognised(best[1]):
-            best = seen, refined
-        if recognised(refined) >= _SURE:
-            break
-    if best is None or recognised(best[1]) < _FACE:
-        return None
-    seen, refined = best
-    return _finding(tree, refined, landmarker) if refine else _plain_finding(tree, seen, refined, landmarker)
+    best: Finding | None = None
+    for seen in placements(surface.coarse.mesh, landmarker):
+        start = regress(landmarker.constellation.shape, seen)
+        finding = _refined_finding(surface, start, landmarker)
+        if finding.recognised >= (best.recognised if best else _FACE):
+            best = finding if refine else _unrefined(surface, seen, start, finding)
+            if best.sure:
+                break
+    return best
 
 
-def find_beside(tree: TriangleTree, given: Landmarks, found: Finding | None, landmarker: Landmarker) -> Finding:
+def find_beside(surface: Surface, given: Landmarks, found: Finding | None, landmarker: Landmarker) -> Finding:
     """All landmarks, with the user's own as they are. Without `found`, the user's show where to look."""
     order = [landmarker.labels.index(label) for label in given.labels]
     points, deviations = np.zeros_like(landmarker.mean), np.full(len(landmarker.labels), np.inf)
     points[order], deviations[order] = given.points, _GIVEN
     if found is None:
         start = regress(landmarker.constellation.shape, Sightings.round(points, deviations))
-        found = _finding(tree, refine_landmarks(tree, start, landmarker), landmarker)
+        found = _refined_finding(surface, start, landmarker)
 
     ours, own = found.landmarks, np.isfinite(deviations)
     points = np.where(own[:, None], points, ours.points)
@@ -81,42 +78,33 @@ def find_beside(tree: TriangleTree, given: Landmarks, found: Finding | None, lan
         sources[index] = source
     landmarks = Landmarks(ours.labels, points, tuple(sources), uncertainty)
     placed_by_user = own & np.array([source == "given" for source in sources])
-    return Finding(landmarks, Verdict() if placed_by_user.all() else found.verdict, found.refined)
+    return replace(found, landmarks=landmarks, verdict=Verdict() if placed_by_user.all() else found.verdict)
 
 
-def _finding(tree: TriangleTree, refined: Refined, landmarker: Landmarker) -> Finding:
-    regression = refined.regression
-    on_surface = closest_points(regression.points, tree).distances < ON_SURFACE
-    radii = landmarker.calibration * RADIUS_PER_SIGMA * regression.deviations
-    landmarks = _labelled(landmarker, regression.points, on_surface & (refined.presence > 0.5), radii)
-    return Finding(landmarks, _verdict(landmarks, refined, regression), refined)
+def _refined_finding(surface: Surface, start: Regression, landmarker: Landmarker) -> Finding:
+    refined = refine_landmarks(surface, start, landmarker)
+    result, recognised = refined.regression, _recognised(refined, landmarker)
+    found = (closest_points(result.points, surface.fine).distances < ON_SURFACE) & (refined.presence > 0.5)
+    radii, size = landmarker.calibration * RADIUS_PER_SIGMA * result.deviations, result.pose.scale
+    doubts = {
+        f"only {recognised:.0%} of the landmarks were clearly recognised": recognised < _SURE,
+        "the landmarks are very uncertain": recognised >= _SURE and radii.mean() > _VAGUE * size,
+        "the landmarks form a very unusual shape: check them": result.strangeness > _STRANGE,
+        f"the face is {size:.1f} times the usual size: check the units": not _SIZES[0] < size < _SIZES[1],
+    }
+    verdict = Verdict(tuple(doubt for doubt, holds in doubts.items() if holds))
+    return Finding(_labelled(landmarker.labels, result.points, found, radii), verdict, size, recognised)
 
 
-def _plain_finding(tree: TriangleTree, seen: Sightings, refined: Refined, landmarker: Landmarker) -> Finding:
-    regression = regress(landmarker.constellation.shape, seen)
-    nearest = closest_points(regression.points, tree)
-    included = np.isfinite(seen.deviations[:, 0])
-    points = np.where(
-        (included | (nearest.distances < regression.deviations))[:, None], nearest.points, regression.points
-    )
-    radii = RADIUS_PER_SIGMA * np.hypot(regression.deviations, regression.deviations.min() / 2)
-    landmarks = _labelled(landmarker, points, included, radii)
-    verdict = _verdict(replace(landmarks, uncertainty=lengths(points - refined.regression.points)), refined, regression)
-    return Finding(landmarks, verdict, refined)
+def _unrefined(surface: Surface, seen: Sightings, start: Regression, refined: Finding) -> Finding:
+    """SRILF's own points, those that it included put on the surface."""
+    nearest, included = closest_points(start.points, surface.fine), np.isfinite(seen.deviations[:, 0])
+    points = np.where((included | (nearest.distances < start.deviations))[:, None], nearest.points, start.points)
+    radii = RADIUS_PER_SIGMA * np.hypot(start.deviations, start.deviations.min() / 2)
+    astray = lengths(points - refined.landmarks.points).mean() > _ASTRAY
+    verdict = refined.verdict + Verdict(("the unrefined landmarks lie far from the refined ones",) * bool(astray))
+    return replace(refined, landmarks=_labelled(refined.landmarks.labels, points, included, radii), verdict=verdict)
 
 
-def _labelled(landmarker: Landmarker, points: FloatArray, found: BoolArray, radii: FloatArray) -> Landmarks:
-    return Landmarks(landmarker.labels, points, tuple(np.where(found, "found", "inferred").tolist()), radii)
-
-
-def _verdict(landmarks: Landmarks, refined: Refined, regression: Regression) -> Verdict:
-    doubts = []
-    if recognised(refined) < _SURE:
-        doubts.append(f"only {recognised(refined):.0%} of the landmarks were clearly recognised")
-    elif landmarks.uncertainty.mean() > _VAGUE * regression.pose.scale:
-        doubts.append("the landmarks are very uncertain")
-    if refined.regression.strangeness > _STRANGE:
-        doubts.append("the landmarks form a very unusual shape: check them")
-    if not _SIZES[0] < regression.pose.scale < _SIZES[1]:
-        doubts.append(f"the face is {regression.pose.scale:.1f} times the usual size: check the units")
-    return Verdict(tuple(doubts))
+def _labelled(labels: tuple[str, ...], points: FloatArray, found: BoolArray, radii: FloatArray) -> Landmarks:
+    return Landmarks(labels, points, tuple(np.where(found, "found", "inferred").tolist()), radii)

@@ -11,7 +11,6 @@ from fastfm.core.kernel import kernel, subroutine
 from fastfm.geometry.closest_point import TriangleTree
 from fastfm.geometry.rasterising import depth_tiles
 
-TILE = 64  # pixels
 _REACH = 30.0  # pixels of depth, to either side
 _SIDE = 18  # samples
 _INNER = _SIDE - 2
@@ -21,9 +20,9 @@ _STEPS = np.linspace(-1, 1, _SIDE)
 GRID = 23.0 * (0.45 * _STEPS + 0.55 * _STEPS**3)  # pixels
 
 
-def draw_tiles(tree: TriangleTree, centres: FloatArray, axes: FloatArray, pixel: float) -> SingleArray:
+def draw_tiles(tree: TriangleTree, centres: FloatArray, axes: FloatArray, pixel: float, size: int) -> SingleArray:
     """Tiles around `centres`, shape (m, 3), that look down the last of each one's `axes`, at `pixel` mm a pixel."""
-    return depth_tiles(tree, centres, axes / pixel, TILE, _REACH)
+    return depth_tiles(tree, centres, axes / pixel, size, _REACH)
 
 
 def patch_features(tiles: SingleArray, tile: IntArray, origins: FloatArray, warps: FloatArray) -> SingleArray:
@@ -49,9 +48,10 @@ def _features(
     scratch: SingleArray, features: SingleArray,
 ) -> None:  # fmt: skip
     depth, across, down = scratch[0], scratch[1], scratch[2]
+    last = tiles.shape[1] - 1
     for i in range(len(tile)):
         picture, warp, out = tiles[tile[i]], warps[i], features[i]
-        left, top, level = origins[i, 0] + (TILE - 1) / 2, origins[i, 1] + (TILE - 1) / 2, origins[i, 2]
+        left, top, level = origins[i, 0] + last / 2, origins[i, 1] + last / 2, origins[i, 2]
         xu, xv, yu, yv, zu, zv, gain = (
             warp[0, 0],
             warp[0, 1],
@@ -66,7 +66,7 @@ def _features(
                 u, v = grid[c], grid[r]
                 x, y = left + xu * u + xv * v, top + yu * u + yv * v
                 z = np.nan
-                if 0 <= x < TILE - 1 and 0 <= y < TILE - 1:
+                if 0 <= x < last and 0 <= y < last:
                     x0, y0, one = np.uint64(np.int64(x)), np.uint64(np.int64(y)), np.uint64(1)
                     right, lower = x - np.floor(x), y - np.floor(y)
                     first = picture[y0, x0] + right * (picture[y0, x0 + one] - picture[y0, x0])

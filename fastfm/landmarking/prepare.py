@@ -8,12 +8,13 @@ import numpy as np
 from fastfm.core.arrays import BoolArray, FloatArray
 from fastfm.core.errors import ScanError
 from fastfm.geometry.cleaning import Cleaned, clean_mesh
-from fastfm.geometry.closest_point import TriangleTree, build_tree, closest_points
+from fastfm.geometry.closest_point import closest_points
 from fastfm.geometry.mesh import Mesh, area_vectors, normalised, triangle_areas
 from fastfm.geometry.winding import inward_parts, turned
 from fastfm.landmarking.cutting import cut_face
 from fastfm.landmarking.finding import Finding, find, find_beside
 from fastfm.landmarking.given import Checked, check_given
+from fastfm.landmarking.surface import Surface, index_surface, principal_frame
 from fastfm.landmarking.units import readings
 from fastfm.model.face import Face
 from fastfm.model.given import GivenLandmarks
@@ -31,7 +32,7 @@ _INWARD = "turned inward winding (a mirrored export has it too, and swaps left a
 class _Reading:
     """The scan under one guess at its units and winding: in millimetres, unmirrored and wound outward."""
 
-    tree: TriangleTree
+    surface: Surface
     to_millimetres: Similarity
     units: str
     turned: BoolArray  # (parts,)
@@ -56,15 +57,15 @@ def prepare_face(
         checked = check_given(given, cleaned.mesh, landmarker, mm_per_unit=length, found=found, mirrored=mirrored)
         if finding is None:
             reading = _reading_of_given(cleaned, checked, landmarker, units, mirrored)
-        finding = find_beside(reading.tree, checked.landmarks.moved(reading.to_millimetres), finding, landmarker)
+        finding = find_beside(reading.surface, checked.landmarks.moved(reading.to_millimetres), finding, landmarker)
         mended, verdict = mended + checked.mended, checked.verdict
     if finding is None:
         raise ScanError(_NO_FACE)
 
     landmarks = finding.landmarks
     to_face = align(landmarks.points, landmarker.mean, scale=units == "unknown")
-    carriers = cleaned.parts[closest_points(landmarks.points[landmarks.measured], reading.tree).triangle]
-    posed = Mesh(to_face(reading.tree.mesh.vertices), reading.tree.mesh.triangles)
+    carriers = cleaned.parts[closest_points(landmarks.points[landmarks.measured], reading.surface.fine).triangle]
+    posed = Mesh(to_face(reading.surface.fine.mesh.vertices), reading.surface.fine.mesh.triangles)
     face, loose = cut_face(posed, to_face(landmarks.points), cleaned.parts, carriers)
     if not len(face.triangles):
         raise ScanError(_NO_FACE)
@@ -86,17 +87,18 @@ def prepare_example(
     reading = next(_readings(cleaned, units, mirrored))
     length = reading.to_millimetres.scale
     landmarks = check_given(given, cleaned.mesh, None, mm_per_unit=length, found=None, mirrored=mirrored).landmarks
-    return reading.tree.mesh, dict(zip(landmarks.labels, reading.to_millimetres(landmarks.points), strict=True))
+    return reading.surface.fine.mesh, dict(zip(landmarks.labels, reading.to_millimetres(landmarks.points), strict=True))
 
 
 def _readings(cleaned: Cleaned, units: str, mirrored: bool) -> Iterator[_Reading]:
     mesh, inward = cleaned.mesh, inward_parts(cleaned.mesh, cleaned.parts)
     guesses = readings(triangle_areas(mesh).sum(), units)
+    frame = principal_frame(mesh.vertices)
     for wrong in (inward, ~inward):
         wound = turned(mesh, (wrong != mirrored)[cleaned.parts]) if (wrong != mirrored).any() else mesh
         for name, length in guesses:
-            move = Similarity(np.diag([-1.0 if mirrored else 1.0, 1.0, 1.0]), np.zeros(3), length)
-            yield _Reading(build_tree(Mesh(move(wound.vertices), wound.triangles)), move, name, wrong)
+            move = Similarity(np.diag([-1.0 if mirrored else 1.0, 1.0, 1.0]), np.zeros(3), length).after(frame)
+            yield _Reading(index_surface(Mesh(move(wound.vertices), wound.triangles)), move, name, wrong)
 
 
 def _look_for_face(
@@ -104,13 +106,12 @@ def _look_for_face(
 ) -> tuple[_Reading, Finding | None]:
     best: tuple[_Reading, Finding] | None = None
     for reading in _readings(cleaned, units, mirrored):
-        finding = find(reading.tree, landmarker, refine=refine)
+        finding = find(reading.surface, landmarker, refine=refine)
         if finding and units == "unknown":  # look again with the face at the landmarker's own size
-            grow = 1 / finding.refined.regression.pose.scale
-            growth = Similarity(np.eye(3), np.zeros(3), grow)
-            tree = build_tree(Mesh(growth(reading.tree.mesh.vertices), reading.tree.mesh.triangles))
-            reading = replace(reading, tree=tree, to_millimetres=growth.after(reading.to_millimetres))
-            finding = find(tree, landmarker, refine=refine)
+            growth, mesh = Similarity(np.eye(3), np.zeros(3), 1 / finding.size), reading.surface.fine.mesh
+            surface = index_surface(Mesh(growth(mesh.vertices), mesh.triangles))
+            reading = replace(reading, surface=surface, to_millimetres=growth.after(reading.to_millimetres))
+            finding = find(surface, landmarker, refine=refine)
         if finding and (best is None or finding.recognised > best[1].recognised):
             best = reading, finding
         if best and best[1].sure:
@@ -130,7 +131,9 @@ def _reading_of_given(
     def misfit(reading: _Reading) -> float:
         points = reading.to_millimetres(given.points)
         pose = align(landmarker.mean[order], points, scale=True)
-        normals = normalised(area_vectors(reading.tree.mesh)[closest_points(points, reading.tree).triangle])
+        normals = normalised(
+            area_vectors(reading.surface.fine.mesh)[closest_points(points, reading.surface.fine).triangle]
+        )
         facing = np.vdot(normals, landmarker.constellation.axes[order, 2] @ pose.rotation.T)
         return float(abs(np.log(pose.scale)) - np.sign(facing))
 

@@ -5,21 +5,23 @@ from functools import lru_cache
 
 import numpy as np
 
-from fastfm.core.arrays import FloatArray
+from fastfm.core.arrays import FloatArray, IntArray, SingleArray
 from fastfm.geometry.closest_point import TriangleTree
 from fastfm.geometry.mesh import lengths
 from fastfm.landmarking.network import Layers, activations
-from fastfm.landmarking.patches import draw_tiles, patch_features
+from fastfm.landmarking.patches import FEATURES, draw_tiles, patch_features
 from fastfm.landmarking.shape_regression import Regression, Sightings, regress
+from fastfm.landmarking.surface import Surface
 from fastfm.model.landmarker import Constellation, Landmarker, Regressors
 
 OUTPUTS = 7  # the offset, the logarithms of its Laplace scales, and the log-odds that the landmark is in view
 OUTPUT_UNIT = 2.0  # pixels
 ON_SURFACE = 2.0  # mm; a landmark further from the scan was not measured
 
+_TILE = 54  # pixels: a patch, and room for it to move
 _SETTLED = 3.0  # pixels; after a longer move the tiles are drawn again
 _DRAWINGS = 3
-_PROBES = 1.2 * np.array([[1, 0, 0.3], [-1, 0, 0.3], [0, 1, -0.3], [0, -1, -0.3], [0.7, 0.7, 0], [-0.7, -0.7, 0]])
+_PROBES = np.array([[1.0, 0, 0.3], [-1, 0, 0.3], [0, 1, -0.3], [0, -1, -0.3]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,11 +31,11 @@ class Refined:
     presence: FloatArray  # (L,), the probability that the scan shows each landmark there
 
 
-def refine_landmarks(tree: TriangleTree, start: Regression, landmarker: Landmarker) -> Refined:
+def refine_landmarks(surface: Surface, start: Regression, landmarker: Landmarker) -> Refined:
     current = start
     for stage in landmarker.stages:
         for _ in range(_DRAWINGS):
-            refined = _look(tree, current, landmarker.constellation, stage)
+            refined = _look(surface.at(stage.pitch), current, landmarker.constellation, stage)
             moves = lengths(refined.regression.points - current.points) * (refined.presence > 0.5)
             current = refined.regression
             if moves.max() < _SETTLED * stage.pitch * current.pose.scale:
@@ -43,17 +45,10 @@ def refine_landmarks(tree: TriangleTree, start: Regression, landmarker: Landmark
 
 def _look(tree: TriangleTree, start: Regression, constellation: Constellation, stage: Regressors) -> Refined:
     axes, pixel = constellation.axes @ start.pose.rotation.T, stage.pitch * start.pose.scale
-    tiles = draw_tiles(tree, start.points, axes, pixel)
-    tile = np.repeat(np.arange(len(tiles), dtype=np.int32), len(_PROBES))
-    warps, current = np.tile(np.eye(3), (len(tile), 1, 1)), start
+    tiles, current = draw_tiles(tree, start.points, axes, pixel, _TILE), start
     for _ in range(2):
         origins = np.einsum("lad,ld->la", axes, current.points - start.points)[:, None] / pixel + _PROBES
-        features = patch_features(tiles, tile, origins.reshape(-1, 3), warps).reshape(*origins.shape[:2], -1)
-        networks = _networks(stage)
-        outputs = np.array(
-            [activations(networks[k], f)[-1] for k, f in zip(constellation.kinds, features, strict=True)]
-        )
-
+        outputs = _outputs(tiles, origins, constellation.kinds, stage)
         votes = origins + OUTPUT_UNIT * outputs[..., :3]
         variances = 2 * (OUTPUT_UNIT * np.exp(outputs[..., 3:6].astype(np.float64))) ** 2
         place = np.average(votes, axis=1, weights=1 / variances)
@@ -67,8 +62,19 @@ def _look(tree: TriangleTree, start: Regression, constellation: Constellation, s
     return Refined(current, seen, 0.5 + 0.5 * np.tanh(outputs[..., 6].mean(1) / 2))
 
 
+def _outputs(tiles: SingleArray, origins: FloatArray, kinds: IntArray, stage: Regressors) -> SingleArray:
+    """What each landmark's network says at each of its `origins`, shape (L, probes, OUTPUTS)."""
+    count, probes = origins.shape[:2]
+    tile, warps = np.repeat(np.arange(count, dtype=np.int32), probes), np.tile(np.eye(3), (count * probes, 1, 1))
+    # Twins pass through their network together, since reading its weights is most of the cost.
+    side = np.tril(kinds == kinds[:, None], -1).sum(1)
+    features = np.zeros((kinds.max() + 1, 2, probes, FEATURES), np.float32)
+    features[kinds, side] = patch_features(tiles, tile, origins.reshape(-1, 3), warps).reshape(count, probes, -1)
+    outputs = activations(_layers(stage), features.reshape(len(features), 2 * probes, -1))[-1]
+    return outputs.reshape(-1, 2, probes, OUTPUTS)[kinds, side]
+
+
 @lru_cache(maxsize=4)
-def _networks(stage: Regressors) -> list[Layers]:
-    """One for each kind, in the precision that the processor computes in."""
-    layers = [zip(w.astype(np.float32), b, strict=True) for w, b in zip(stage.weights, stage.biases, strict=True)]
-    return [list(network) for network in zip(*layers, strict=True)]
+def _layers(stage: Regressors) -> Layers:
+    """In the precision that the processor computes in."""
+    return [(weights.astype(np.float32), biases) for weights, biases in zip(stage.weights, stage.biases, strict=True)]

@@ -7,18 +7,23 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 from scipy.spatial.transform import Rotation
 
-from fastfm.core.arrays import BoolArray, FloatArray, IntArray, SingleArray
+from fastfm.core.arrays import BoolArray, FloatArray, SingleArray
 from fastfm.core.mapper import Mapper, or_raise
-from fastfm.geometry.closest_point import TriangleTree, closest_points
+from fastfm.geometry.closest_point import closest_points
+from fastfm.geometry.mesh import lengths
 from fastfm.landmarking.network import Gradient, Layers, train_network
 from fastfm.landmarking.patches import FEATURES, draw_tiles, patch_features
 from fastfm.landmarking.refinement import ON_SURFACE, OUTPUT_UNIT, OUTPUTS
-from fastfm.model.landmarker import HalfArray, Regressors
+from fastfm.landmarking.surface import Surface
+from fastfm.model.landmarker import Constellation, HalfArray, Regressors
 from fastfm.statistics.procrustes import Similarity
 
 _BATCH = 256
+_TILES_AT_ONCE = 30_000
+_TILE = 68  # pixels; no patch may reach its border, which would give the landmark away
+_ELSEWHERE = 20.0  # mm
 _DECOYS = 1  # tiles of other places, for each scan
-_DECOY_SHARE = 0.06  # of a batch
+_DECOY_SHARE = 0.08  # of a batch
 
 
 @dataclass(frozen=True)
@@ -37,13 +42,13 @@ STAGES = (Stage(1.5, (96, 64), (1.0, 2.0, 3.5), 4.0, 0.4), Stage(0.8, (176, 96, 
 class Tiles:
     """Tiles around landmarks, then the decoys: of one scan, or of one kind of landmark on all scans."""
 
-    depths: HalfArray  # (L + decoys, TILE, TILE)
+    depths: HalfArray  # (L + decoys, pixels, pixels)
     targets: FloatArray  # (L, 3), each landmark in its tile
     seen: BoolArray  # (L,), whether the scan has surface there
 
 
 def collect_tiles(
-    tree: TriangleTree, points: FloatArray, pose: Similarity, axes: FloatArray, stage: Stage, rng: np.random.Generator
+    surface: Surface, points: FloatArray, pose: Similarity, axes: FloatArray, stage: Stage, rng: np.random.Generator
 ) -> Tiles:
     """Tiles of one labelled scan, drawn with the errors of pose and place that finding will have."""
     turn = Rotation.from_rotvec(rng.normal(0, stage.turn, 3), degrees=True).as_matrix()
@@ -53,12 +58,14 @@ def collect_tiles(
     centres = points - pixel * np.einsum("la,lad->ld", targets, axes)
     like = rng.integers(len(points), size=_DECOYS)
     away = rng.normal(0, 1, (_DECOYS, 3))
-    away *= rng.uniform(20, 60, (_DECOYS, 1)) / np.linalg.norm(away, axis=1, keepdims=True)
-    decoys = closest_points(points[like] + away, tree).points
-    depths = draw_tiles(tree, np.vstack([centres, decoys]), np.concatenate([axes, axes[like]]), pixel)
+    away *= rng.uniform(_ELSEWHERE, 3 * _ELSEWHERE, (_DECOYS, 1)) / np.linalg.norm(away, axis=1, keepdims=True)
+    decoys = closest_points(points[like] + away, surface.coarse).points
+    depths = draw_tiles(
+        surface.at(stage.pitch), np.vstack([centres, decoys]), np.concatenate([axes, axes[like]]), pixel, _TILE
+    )
     if rng.random() < 0.3:
         depths = _bridged(depths, rng.uniform(1, 3) / pixel)
-    return Tiles(depths.astype(np.float16), targets, closest_points(points, tree).distances < ON_SURFACE)
+    return Tiles(depths.astype(np.float16), targets, closest_points(points, surface.fine).distances < ON_SURFACE)
 
 
 def _bridged(depths: SingleArray, width: float) -> SingleArray:
@@ -69,16 +76,12 @@ def _bridged(depths: SingleArray, width: float) -> SingleArray:
 
 
 def train_regressors(
-    scans: list[Tiles], kinds: IntArray, symmetric: bool, stage: Stage, steps: int, seed: int, mapper: Mapper
+    scans: list[Tiles], frame: Constellation, symmetric: bool, stage: Stage, steps: int, seed: int, mapper: Mapper
 ) -> Regressors:
-    train = partial(_train_kind, stage, max(round(steps * stage.effort), 1), seed)
-    courses = []
-    for kind in range(kinds.max() + 1):
-        members = np.flatnonzero(kinds == kind)
-        depths = [scan.depths[members] for scan in scans] + [scan.depths[len(kinds) :] for scan in scans]
-        targets, seen = [scan.targets[members] for scan in scans], [scan.seen[members] for scan in scans]
-        courses.append((Tiles(*map(np.concatenate, (depths, targets, seen))), symmetric and len(members) == 1))
-    networks = or_raise(mapper(train, courses, "training"))
+    train, kinds = partial(_train_kind, stage, symmetric, max(round(steps * stage.effort), 1), seed), frame.kinds
+    rng, networks = np.random.default_rng(seed), []
+    for group in np.array_split(np.unique(kinds), -(-len(scans) * len(kinds) // _TILES_AT_ONCE)):
+        networks += or_raise(mapper(train, [_course(scans, frame, kind, rng) for kind in group], "training"))
     layers = list(zip(*networks, strict=True))
     return Regressors(
         stage.pitch,
@@ -87,8 +90,22 @@ def train_regressors(
     )
 
 
-def _train_kind(stage: Stage, steps: int, seed: int, course: tuple[Tiles, bool]) -> Layers:
-    (tiles, midline), rng = course, np.random.default_rng(seed)
+def _course(scans: list[Tiles], frame: Constellation, kind: int, rng: np.random.Generator) -> tuple[Tiles, int]:
+    """The tiles of one kind, and its number of landmarks. Other landmarks and hollow casts are decoys too."""
+    members, mean = np.flatnonzero(frame.kinds == kind), frame.shape.mean
+    distant = np.flatnonzero(lengths(mean[:, None] - mean[members]).min(1) > _ELSEWHERE)
+    decoys = []
+    for scan in scans:
+        other = scan.depths[rng.choice([*distant, len(mean)])]
+        hollow = -scan.depths[rng.integers(len(scan.depths))]
+        decoys.append([scan.depths[-1], other, hollow][rng.integers(3)][None])
+    depths = np.concatenate([scan.depths[members] for scan in scans] + decoys)
+    targets, seen = [scan.targets[members] for scan in scans], [scan.seen[members] for scan in scans]
+    return Tiles(depths, np.concatenate(targets), np.concatenate(seen)), len(members)
+
+
+def _train_kind(stage: Stage, symmetric: bool, steps: int, seed: int, course: tuple[Tiles, int]) -> Layers:
+    tiles, midline, rng = course[0], symmetric and course[1] == 1, np.random.default_rng(seed)
     depths, targets, seen = tiles.depths.astype(np.float32), tiles.targets, tiles.seen
     decoys = round(_BATCH * _DECOY_SHARE)
 

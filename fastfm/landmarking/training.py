@@ -9,12 +9,12 @@ import numpy as np
 from fastfm.core.arrays import BoolArray, FloatArray
 from fastfm.core.errors import CohortError, InputError
 from fastfm.core.mapper import Mapper, Result, map_serially, or_raise
-from fastfm.geometry.closest_point import build_tree
 from fastfm.geometry.mesh import Mesh, lengths
 from fastfm.landmarking.augmentation import varied
 from fastfm.landmarking.constellation_training import learn_frame, learn_prior, normals_at, turned_upright, twins_of
 from fastfm.landmarking.finding import find
 from fastfm.landmarking.regressor_training import STAGES, Tiles, collect_tiles, train_regressors
+from fastfm.landmarking.surface import index_surface
 from fastfm.landmarking.template_training import SpinSamples, collect_spin_images, train_templates
 from fastfm.model.landmarker import Constellation, Landmarker
 from fastfm.statistics.procrustes import align
@@ -27,6 +27,7 @@ _LESSONS = 320  # scans are varied until there are this many, and at least once
 _STEPS_A_LESSON = 2.0
 _FRAME = 60  # scans that give the mean
 _WHOLE = 40  # scans that give the statistics of the candidates
+_LENIENT = 0.7  # the recognition that is expected until it has been measured
 _HELD_OUT = 12  # with one fold, every twelfth person is held out
 
 
@@ -97,12 +98,13 @@ def train_landmarker(
     for held_out in range(fold.max() + 1 if folds > 1 else 1):
         landmarker = learn(fold != held_out)
         trials += each(partial(_trial, landmarker), np.flatnonzero(fold == held_out).tolist(), "testing")
-    errors, radii = np.array(trials).swapaxes(0, 1)
+    errors, radii, recognised = np.array(trials).swapaxes(0, 1)
     if np.isnan(errors).mean() > 0.5:
         raise CohortError("no face was found on most held-out scans: does each label mean the same on all scans?")
     if folds > 1:
         landmarker = learn(fold >= 0)
-    return Training(replace(landmarker, calibration=float(np.nanquantile(errors / radii, 0.95))), errors)
+    calibration, recognition = np.nanquantile(errors / radii, 0.95), _LENIENT * np.nanmedian(recognised)
+    return Training(replace(landmarker, calibration=float(calibration), recognition=float(recognition)), errors)
 
 
 def learn_landmarker(
@@ -112,12 +114,10 @@ def learn_landmarker(
     prior = learn_prior(np.array([lesson.points for lesson in lessons]), frame.shape.mean, twins)
     spin = train_templates([lesson.spin for lesson in lessons], frame.kinds, np.random.default_rng(seed))
     stages = tuple(
-        train_regressors(
-            [lesson.tiles[k] for lesson in lessons], frame.kinds, twins is not None, stage, steps, seed, mapper
-        )
+        train_regressors([lesson.tiles[k] for lesson in lessons], frame, twins is not None, stage, steps, seed, mapper)
         for k, stage in enumerate(STAGES)
     )
-    return Landmarker(labels, replace(frame, shape=prior), spin, stages, 1.0)
+    return Landmarker(labels, replace(frame, shape=prior), spin, stages, 1.0, _LENIENT)
 
 
 def _on_example(
@@ -143,16 +143,17 @@ def _lessons(frame: Constellation, count: int, seed: int, index: int, mesh: Mesh
     lessons = []
     for variant in range(count):
         mesh, points = varied(*original, rng) if variant else original
-        tree, pose = build_tree(mesh), align(frame.shape.mean, points, scale=True)
-        tiles = tuple(collect_tiles(tree, points, pose, frame.axes, stage, rng) for stage in STAGES)
-        spin = collect_spin_images(mesh, points, rng, whole=index < _WHOLE and variant < 2)
+        surface, pose = index_surface(mesh), align(frame.shape.mean, points, scale=True)
+        tiles = tuple(collect_tiles(surface, points, pose, frame.axes, stage, rng) for stage in STAGES)
+        spin = collect_spin_images(surface.coarse.mesh, points, rng, whole=index < _WHOLE and variant < 2)
         lessons.append(Lesson(points, spin, tiles))
     return lessons
 
 
 def _trial(landmarker: Landmarker, index: int, mesh: Mesh, points: FloatArray) -> FloatArray:
-    """The error of each landmark and its nominal radius, shape (2, L)."""
-    finding = find(build_tree(mesh), landmarker, refine=True)
+    """The error of each landmark, its nominal radius and the share recognised, shape (3, L)."""
+    finding = find(index_surface(mesh), landmarker, refine=True)
     if finding is None:
-        return np.full((2, len(points)), np.nan)
-    return np.array([lengths(finding.landmarks.points - points), finding.landmarks.uncertainty])
+        return np.full((3, len(points)), np.nan)
+    errors = lengths(finding.landmarks.points - points)
+    return np.array([errors, finding.landmarks.uncertainty, np.full_like(errors, finding.recognised)])

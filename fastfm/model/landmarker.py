@@ -48,6 +48,7 @@ class Landmarker:
     spin: SpinTemplates
     stages: tuple[Regressors, ...]  # coarse to fine
     calibration: float  # measured over nominal radius of the 95 % regions
+    recognition: float = 1.0  # the share of the landmarks that the regressors see clearly on a usual scan
 
     @property
     def mean(self) -> FloatArray:

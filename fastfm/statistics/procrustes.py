@@ -16,7 +16,9 @@ class Similarity:
     scale: float = 1.0
 
     def __call__(self, points: FloatArray) -> FloatArray:
-        return points @ (self.scale * self.rotation.T) + self.shift
+        moved = points @ (self.scale * self.rotation.T)
+        moved += self.shift
+        return moved
 
     def inverse(self) -> "Similarity":
         return Similarity(self.rotation.T, -(self.shift @ self.rotation) / self.scale, 1 / self.scale)
