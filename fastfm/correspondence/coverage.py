@@ -7,13 +7,14 @@ import numpy as np
 
 from fastfm.core.arrays import BoolArray, FloatArray
 from fastfm.core.errors import CohortError
+from fastfm.correspondence.disc import FACIAL, OUTLINE
 from fastfm.correspondence.lloyd import LatticeSurface
 from fastfm.correspondence.mapping import FaceMap
 from fastfm.geometry.harmonic import fill_harmonic
 from fastfm.geometry.lattice import lattice_points, lattice_triangles
 from fastfm.geometry.point_location import index_points, locate
 
-_STEP = 0.025  # of the lattice; a unit of the plane is about the radius of the head
+_STEP = 0.03  # of the lattice; a unit of the plane is about the radius of the head
 _RAYS = 181
 _ROUNDING = 4  # rays to each side, over which the outline is smoothed
 _MARGIN = 1.0  # steps: a disc knows the edge of its scan only so well
@@ -43,15 +44,17 @@ class Domain:
 
 def common_domain(maps: Sequence[FaceMap], percentage: float) -> Domain:
     """The lattice points that, with their mirror images, `percentage` of the faces cover, and the holes among them."""
-    lowest, highest = (np.median([edge(face.uv, axis=0) for face in maps], axis=0) for edge in (np.min, np.max))
+    lowest, highest = (np.median([edge(face.uv[OUTLINE], 0) for face in maps], axis=0) for edge in (np.min, np.max))
     half = int(max(highest[0], -lowest[0]) / _STEP) + 1
     u, v = _STEP * np.arange(-half, half + 1), np.arange(lowest[1], highest[1], _STEP)
     grid = index_points(lattice_points(u, v))
     sums, mapped, covered = np.zeros((len(grid.order), 3)), np.zeros(len(grid.order)), np.zeros(len(grid.order))
     for face in maps:
         found = locate(grid, face.uv, face.disc.mesh.triangles)
-        sums += found.interpolate(face.disc.mesh.triangles, face.disc.mesh.vertices)
-        covered += found.interpolate(face.disc.mesh.triangles, face.disc.measured.astype(np.float64)) > 0.5
+        values = np.column_stack([face.disc.mesh.vertices, face.disc.measured & FACIAL])
+        values = found.interpolate(face.disc.mesh.triangles, values)  # zero outside the map
+        sums += values[:, :3]
+        covered += values[:, 3] > 0.5
         mapped += found.triangle >= 0
     sums, mapped, covered = (array.reshape(len(v), len(u), -1) for array in (sums, mapped, covered))
     sums, mapped = sums[:, half:] + sums[:, half::-1] * [-1, 1, 1], mapped[:, half:] + mapped[:, half::-1]

@@ -17,15 +17,16 @@ from fastfm.geometry.dissection import dissection_order
 from fastfm.geometry.harmonic import fill_harmonic
 from fastfm.geometry.lattice import lattice_outline, lattice_points, lattice_triangles
 from fastfm.geometry.mesh import Mesh, lengths
-from fastfm.geometry.point_location import index_points
+from fastfm.geometry.point_location import index_points, locate
+from fastfm.geometry.surface_points import SurfacePoints
 
 _COLUMNS, _ROWS = 73, 45
-_LONGITUDE, _LATITUDE = np.radians(115), np.radians(62)  # to behind the ears, and under the chin
+_SIDE, _BOTTOM, _TOP = 2.2, -1.35, 1.1  # in the chart of the rays: behind the ears, the throat, the hair
 _GRADING = 0.55  # the rays' spacing at the nose, as a share of an even one
 _FEWEST_HITS = 100
-_SUNKEN, _RAISED = 0.72, 1.5  # skin lies within these multiples of the median reach around it
-_STEEPEST = 4.0  # rise over run
-_STRAY = 0.15  # skin further from the disc than this share of its reach is another thing's
+_SUNKEN, _RAISED = 0.65, 1.5  # skin lies within these multiples of the median reach around it
+_STEEPEST = 6.0  # rise over run
+_STRAY = 0.18  # skin further from the disc than this share of its reach is another thing's
 
 
 def _graded(count: int) -> FloatArray:
@@ -33,8 +34,9 @@ def _graded(count: int) -> FloatArray:
     return _GRADING * even + (1 - _GRADING) * even**3
 
 
-_U, _V = 4 * np.tan(_LONGITUDE / 4) * _graded(_COLUMNS), 2 * np.tan(_LATITUDE / 2) * _graded(_ROWS)
+_U, _V = _SIDE * _graded(_COLUMNS), (_TOP + _BOTTOM + (_TOP - _BOTTOM) * _graded(_ROWS)) / 2
 CHART = lattice_points(_U, _V)  # the ray of each vertex of a disc
+FACIAL = CHART[:, 1] > -1.17 + 0.07 * CHART[:, 0] ** 2  # above the neck, whose shape is a matter of pose
 OUTLINE = lattice_outline(_COLUMNS, _ROWS)  # the vertices around its edge
 _GRID, _TRIANGLES = index_points(CHART), lattice_triangles(_COLUMNS, _ROWS)
 ORDER = dissection_order(lattice_points(np.arange(float(_COLUMNS)), np.arange(float(_ROWS))), _TRIANGLES)
@@ -77,6 +79,12 @@ def lift_onto_scan(points: FloatArray, disc: Disc, mesh: Mesh) -> tuple[FloatArr
     hits, reach = disc.rays.cast(index_points(np.nan_to_num(chart, nan=BACK)), mesh, (1 + _STRAY / 2) * start)
     met = (hits.triangle >= 0) & _near(reach, start)
     return np.where(met[:, None], hits.interpolate(mesh.triangles, mesh.vertices), points), met
+
+
+def places_on_disc(points: FloatArray, disc: Disc) -> SurfacePoints:
+    """Where the rays through `points` meet the disc, or else pass nearest to it."""
+    chart = np.nan_to_num(disc.rays.name(points)[0], nan=BACK).clip(CHART[0], CHART[-1])
+    return locate(index_points(chart), CHART, disc.mesh.triangles)
 
 
 def _expected_reach(named: FloatArray, reach: FloatArray) -> FloatArray:

@@ -29,7 +29,7 @@ def typical_faces(landmarks: Sequence[Landmarks]) -> BoolArray:
 def derive_layout(discs: Sequence[Disc], landmarks: Sequence[Landmarks]) -> FloatArray:
     """The landmarks, shape (L, 2), under a conformal map of the faces' mean, so that pinning strains them least.
 
-    Of the many such maps it is the one nearest to the chart of the rays, which keeps the ears at the scale of the cheeks.
+    Of the many such maps it is the nearest to the chart of the rays, which does not blow up the ears.
     """
     mean = Mesh(np.mean([disc.mesh.vertices for disc in discs], axis=0), discs[0].mesh.triangles)
     count = len(mean.triangles)

@@ -7,16 +7,15 @@ import numpy as np
 from fastfm.core.arrays import FloatArray
 from fastfm.core.errors import ScanError
 from fastfm.correspondence.anchors import Reference, find_anchors
-from fastfm.correspondence.disc import ORDER, OUTLINE, Disc
+from fastfm.correspondence.disc import ORDER, OUTLINE, Disc, places_on_disc
 from fastfm.correspondence.injectivity import bound_distortion, overlaps
 from fastfm.correspondence.lscm import Pins, lscm
-from fastfm.geometry.closest_point import build_tree, closest_points
 from fastfm.geometry.mesh import lengths
 from fastfm.model.landmarks import RADIUS_PER_SIGMA, Landmarks
 from fastfm.model.verdict import Verdict
 
 _GIVE = 2.0  # mm: a landmark that is this uncertain along each axis is pinned with a stiffness of 1
-_SUREST = 0.05  # mm
+_GIVEN, _SUREST = 0.5, 0.2  # mm along each axis: a point of unknown uncertainty, and the limit of a disc
 _RESISTANCE = 2.0  # of the surface, to one pin
 _MISPLACED = 15.0  # mm, beyond a landmark's own uncertainty; a cry or a cleft moves one by less
 
@@ -35,8 +34,8 @@ class FaceMap:
 
 def map_face(disc: Disc, landmarks: Landmarks, layout: FloatArray, reference: Reference | None) -> FaceMap:
     """Pin the `landmarks` to the `layout`, each as firmly as it is sure; a `reference` lends anchors if need be."""
-    sigmas = np.nan_to_num(landmarks.uncertainty / RADIUS_PER_SIGMA, nan=1.0)
-    places = closest_points(landmarks.points, build_tree(disc.mesh))
+    sigmas = np.nan_to_num(landmarks.uncertainty / RADIUS_PER_SIGMA, nan=_GIVEN)
+    places = places_on_disc(landmarks.points, disc)
     pins = Pins(places, layout, (_GIVE / np.maximum(sigmas, _SUREST)) ** 2)
     pinned = lscm(disc.mesh, pins, order=ORDER)
     uv = _one_to_one(disc, pinned)

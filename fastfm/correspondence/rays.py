@@ -16,7 +16,8 @@ from fastfm.geometry.mesh import Mesh, lengths
 from fastfm.geometry.point_location import PointGrid, locate
 from fastfm.geometry.surface_points import SurfacePoints
 
-_DEPTH, _FOCUS = 1.55, 0.85  # of the centre behind the landmarks and of a focus from it, in radii of the face's curve
+_DEPTH, _FOCUS = 1.55, 0.7  # of the centre behind the landmarks and of a focus from it, in radii of the face's curve
+_RISE = 0.4  # of the axis above them: from eye level, rays see under the brows, the nose and the chin
 BACK = 3.4  # the chart is cut at the back of the head
 
 
@@ -47,14 +48,14 @@ class Rays:
 
 def fit_rays(mesh: Mesh, landmarks: FloatArray) -> Rays:
     """Rays in the landmarks' plane of symmetry, scaled by the sphere that fits `mesh`; all in the face frame."""
-    middle = np.median(landmarks, axis=0)
-    middle[0] = (landmarks[:, 0].min() + landmarks[:, 0].max()) / 2
+    across, height, depth = np.sort(landmarks, axis=0).T
+    middle = np.array([(across[0] + across[-1]) / 2, height[len(height) // 2], depth[3 * len(depth) // 4]])
     points = mesh.vertices[:: len(mesh.vertices) // 2000 + 1] - middle
     size = np.sqrt(np.mean(points**2) * 3)
     design = np.column_stack([2 * points[:, 1:], np.ones(len(points))])
-    up, forward, _ = np.linalg.lstsq(design, lengths(points) ** 2)[0]
+    forward = np.linalg.lstsq(design, lengths(points) ** 2)[0][1]
     radius = float(np.clip(-forward, 0.6 * size, 1.5 * size))
-    return Rays(middle + np.array([0.0, np.clip(up, 0.0, 0.2 * size), -_DEPTH * radius]), _FOCUS * radius)
+    return Rays(middle + np.array([0.0, _RISE * radius, -_DEPTH * radius]), _FOCUS * radius)
 
 
 def angles(chart: FloatArray) -> tuple[FloatArray, FloatArray]:
