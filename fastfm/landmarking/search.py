@@ -48,12 +48,21 @@ def search(candidates: Candidates, landmarker: Landmarker) -> list[Solution]:
         if included:
             solutions.append(Solution(chosen, included, cost))
         if included > len(chosen) / 3:
-            known = np.bincount(chosen + 1, minlength=len(candidates.rank) + 1)[1:]
-            seeds = seeds[known.take(seeds) @ np.ones(4, int) < 3]
+            seeds = _promising(seeds, chosen.take(candidates.landmark))
         if included > _MOST * len(chosen):
             budget = min(budget, _AFTER_SUCCESS)
     # The slides' score, in a form that does not underflow.
     return sorted(solutions, key=lambda solution: (-solution.included, solution.cost))
+
+
+def _promising(seeds: IntArray, chosen: IntArray) -> IntArray:
+    """The seeds that differ from a solution, then those that add a landmark to three of its own.
+
+    `chosen`, shape (n,), is the solution's choice for the landmark of each candidate.
+    """
+    known = (chosen == np.arange(len(chosen))).take(seeds) @ np.ones(4, int)
+    adding = (chosen < 0).take(seeds) @ np.ones(4, int)
+    return np.concatenate([seeds.compress(known < 3, axis=0), seeds.compress((known == 3) & (adding > 0), axis=0)])
 
 
 def _pair_features(points: FloatArray, normals: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
