@@ -36,10 +36,10 @@ class Domain:
         outline[[0, -1], 0] = 0.0
         return outline
 
-    def depth(self, uv: FloatArray) -> FloatArray:
-        """How far inside the outline each of `uv`, shape (n, 2), lies along its ray from the centre."""
+    def contains(self, uv: FloatArray) -> BoolArray:
+        """Which of `uv`, shape (n, 2), lie inside the outline."""
         u, v = uv[:, 0], uv[:, 1] - self.centre
-        return np.asarray(np.interp(np.arctan2(v, u), self.angles, self.radii) - np.sqrt(u * u + v * v))
+        return np.asarray(np.interp(np.arctan2(v, u), self.angles, self.radii) > np.sqrt(u * u + v * v))
 
 
 def common_domain(maps: Sequence[FaceMap], percentage: float) -> Domain:

@@ -36,7 +36,7 @@ def _graded(count: int) -> FloatArray:
 
 _U, _V = _SIDE * _graded(_COLUMNS), (_TOP + _BOTTOM + (_TOP - _BOTTOM) * _graded(_ROWS)) / 2
 CHART = lattice_points(_U, _V)  # the ray of each vertex of a disc
-FACIAL = CHART[:, 1] > -1.17 + 0.07 * CHART[:, 0] ** 2  # above the neck, whose shape is a matter of pose
+FACIAL = CHART[:, 1] > -1.12 + 0.055 * CHART[:, 0] ** 2  # above the neck, whose shape is a matter of pose
 OUTLINE = lattice_outline(_COLUMNS, _ROWS)  # the vertices around its edge
 _GRID, _TRIANGLES = index_points(CHART), lattice_triangles(_COLUMNS, _ROWS)
 ORDER = dissection_order(lattice_points(np.arange(float(_COLUMNS)), np.arange(float(_ROWS))), _TRIANGLES)

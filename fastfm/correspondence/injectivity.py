@@ -7,7 +7,7 @@ the current α: |β| ≤ k Re(αe^(-iθ)) and Re(αe^(-iθ)) ≥ ε.
 
 import numpy as np
 
-from fastfm.core.arrays import BoolArray, ComplexArray, FloatArray, IntArray
+from fastfm.core.arrays import ComplexArray, FloatArray, IntArray
 from fastfm.core.kernel import kernel
 from fastfm.core.vectors import cross, dot, row, subtract
 from fastfm.geometry.mesh import Mesh
@@ -26,11 +26,6 @@ def bound_distortion(mesh: Mesh, uv: FloatArray) -> FloatArray | None:
     bound = (MAX_DISTORTION - 1) / (MAX_DISTORTION + 1)
     met = _project(mesh.triangles, gradients, bound, _LEAST_SCALE * scale, np.zeros(len(uv), np.int32), image)
     return image.view(np.float64).reshape(-1, 2) if met else None
-
-
-def flipped_triangles(uv: FloatArray, triangles: IntArray) -> BoolArray:
-    a, b, c = (uv @ np.array([1, 1j])).take(triangles.T)
-    return np.asarray(((b - a).conj() * (c - a)).imag <= 0)
 
 
 def overlaps(outline: FloatArray) -> bool:

@@ -18,6 +18,7 @@ from fastfm.geometry.surface_points import SurfacePoints
 
 _DEPTH, _FOCUS = 1.55, 0.7  # of the centre behind the landmarks and of a focus from it, in radii of the face's curve
 _RISE = 0.4  # of the axis above them: from eye level, rays see under the brows, the nose and the chin
+_SAMPLES = 3000
 BACK = 3.4  # the chart is cut at the back of the head
 
 
@@ -50,10 +51,12 @@ def fit_rays(mesh: Mesh, landmarks: FloatArray) -> Rays:
     """Rays in the landmarks' plane of symmetry, scaled by the sphere that fits `mesh`; all in the face frame."""
     across, height, depth = np.sort(landmarks, axis=0).T
     middle = np.array([(across[0] + across[-1]) / 2, height[len(height) // 2], depth[3 * len(depth) // 4]])
-    points = mesh.vertices[:: len(mesh.vertices) // 2000 + 1] - middle
-    size = np.sqrt(np.mean(points**2) * 3)
-    design = np.column_stack([2 * points[:, 1:], np.ones(len(points))])
-    forward = np.linalg.lstsq(design, lengths(points) ** 2)[0][1]
+    corners = mesh.vertices.take(mesh.triangles[:: len(mesh.triangles) // _SAMPLES + 1].T, axis=0)
+    points, areas = corners[0] - middle, lengths(np.cross(corners[1] - corners[0], corners[2] - corners[0]))
+    squares = lengths(points) ** 2
+    size = np.sqrt(areas @ squares / (areas.sum() + 1e-300))
+    design = np.array([2 * points[:, 1], 2 * points[:, 2], np.ones(len(points))])
+    forward = np.linalg.lstsq(design * areas @ design.T, design @ (areas * squares))[0][1]
     radius = float(np.clip(-forward, 0.6 * size, 1.5 * size))
     return Rays(middle + np.array([0.0, _RISE * radius, -_DEPTH * radius]), _FOCUS * radius)
 

@@ -17,6 +17,7 @@ from fastfm.geometry.point_location import index_points, locate
 from fastfm.model.atlas import Template
 
 _ROUNDS, _STEPS = 4, 8  # triangulations, and Lloyd's steps on each
+_CLEARANCE = 0.5  # edges
 _CELL = np.sqrt(3) / 2  # the area that falls to a vertex among equilateral triangles with unit edges
 
 
@@ -47,32 +48,35 @@ def build_template(domain: Domain, labels: tuple[str, ...], layout: FloatArray, 
 def _seeds(domain: Domain, vertices: int) -> tuple[FloatArray, FloatArray, FloatArray]:
     """Points of the outline, the midline and the rows of a lattice, each at even steps on the mean face."""
     surface, outline = domain.surface, domain.outline()
-    area = _cell_areas(domain, surface.step)[1].sum()
-    edge = np.sqrt(2 * area / (_CELL * vertices))
+    areas = _cells(domain, surface.step, surface.step)[1]
+    edge = np.sqrt(2 * areas.sum() / (_CELL * vertices))
     midline = _evenly(np.linspace(outline[-1], outline[0], 500), surface, edge)[1:-1]
     outline = _evenly(outline, surface, edge)
     count = -(-(vertices - len(midline) - 2 * len(outline) + 2) // 2)
 
-    step = edge * _CELL * np.sqrt(np.mean(_cell_areas(domain, surface.step)[1] ** -1.0)) * surface.step
-    centres, areas = _cell_areas(domain, step / 2, step)
-    clear = (np.minimum(domain.depth(centres), centres[:, 0]) > step / 2) * areas
+    step = edge * _CELL * surface.step / np.sqrt(np.median(areas))
+    centres, areas = _cells(domain, step / 3, step)
+    # A point too near the border would keep one of its edges out of Delaunay's triangulation.
+    clearance = step / 6 + _CLEARANCE * edge * step / np.sqrt(3 * areas)
+    clear = areas * (centres[:, 0] > clearance)
+    for direction in ((1, 0), (-1, 0), (0, 1), (0, -1)):
+        clear *= domain.contains(centres + clearance[:, None] * direction)
     total = np.cumsum(clear)
     wanted = (np.arange(count) + 0.5) * total[-1] / count
     cells = np.searchsorted(total, wanted)
     inner = centres[cells]
-    inner[:, 0] += ((wanted - total[cells]) / clear[cells] + 0.5) * step / 2
+    inner[:, 0] += ((wanted - total[cells]) / clear[cells] + 0.5) * step / 3
     return outline, midline, inner
 
 
-def _cell_areas(domain: Domain, width: float, height: float | None = None) -> tuple[FloatArray, FloatArray]:
+def _cells(domain: Domain, width: float, height: float) -> tuple[FloatArray, FloatArray]:
     """The centres of the lattice cells inside the domain, row by row, and their areas on the mean face."""
-    height = height or width
     outline = domain.outline()
     u = np.arange(0, outline[:, 0].max() + width, width)
     v = np.arange(outline[:, 1].min(), outline[:, 1].max() + height, height)
     lifted = Mesh(domain.surface.at(lattice_points(u, v)), lattice_triangles(len(u), len(v)))
     areas, centres = triangle_areas(lifted), lattice_points(u[1:] - width / 2, v[1:] - height / 2)
-    inside = domain.depth(centres) > 0
+    inside = domain.contains(centres)
     return centres[inside], (areas[::2] + areas[1::2])[inside]
 
 

@@ -7,8 +7,9 @@ from fastfm.geometry.harmonic import fill_harmonic
 from fastfm.geometry.point_location import index_points, locate
 from fastfm.model.atlas import Template
 from fastfm.model.face import Face, Registration
+from fastfm.model.verdict import Verdict
 
-_LEAST_MEASURED = 0.1
+_LEAST_MEASURED, _DOUBTFUL = 0.1, 1 / 3  # shares of the template
 
 
 def transfer_template(template: Template, face: Face, mapped: FaceMap) -> Registration:
@@ -21,6 +22,7 @@ def transfer_template(template: Template, face: Face, mapped: FaceMap) -> Regist
     points = fill_harmonic(template.triangles, found.interpolate(disc.mesh.triangles, disc.mesh.vertices), inside)
     vertices, met = lift_onto_scan(points, disc, face.mesh)
     measured = inside & met
+    scant = f"the scan covers only {100 * measured.mean():.0f} % of the template"
     if measured.mean() < _LEAST_MEASURED:
-        raise ScanError(f"the scan covers only {measured.mean():.0%} of the template")
-    return Registration(vertices, measured, mapped.verdict)
+        raise ScanError(scant)
+    return Registration(vertices, measured, mapped.verdict + Verdict((scant,) if measured.mean() < _DOUBTFUL else ()))

@@ -1,7 +1,10 @@
 """Sparse positive definite systems, real or Hermitian: MKL's PARDISO, or SciPy where there is no MKL."""
 
-import ctypes
+import contextlib
+import copy
 import functools
+import os
+import threading
 from dataclasses import dataclass
 from importlib import metadata
 from typing import Any
@@ -14,7 +17,8 @@ from fastfm.core.errors import ScanError
 from fastfm.core.kernel import kernel
 
 _REAL_DEFINITE, _HERMITIAN_DEFINITE = 2, 4
-_FACTOR_AND_SOLVE, _RELEASE = 13, -1
+_LIBRARY = "PYPARDISO_MKL_RT"
+_IMPORTING = threading.Lock()
 _BACKWARD_ERROR = 1e-9
 
 
@@ -42,69 +46,69 @@ def solve(matrix: SymmetricMatrix, right: NDArray[Any], order: IntArray | None =
 
     An `order` of elimination spares PARDISO the search for one.
     """
-    right = np.array(right.T, matrix.values.dtype, order="C")
-    library = _mkl()
-    solution = _solve_by_pardiso(library, matrix, right, order) if library else _solve_by_scipy(matrix, right)
-    values = matrix.values.astype(np.complex128, copy=False)
-    for unknowns, wanted in zip(solution, right, strict=True):
-        residual = wanted.astype(np.complex128)
-        _subtract_product(matrix.starts, matrix.columns, values, unknowns.astype(np.complex128), residual)
-        if not (np.abs(residual) <= _BACKWARD_ERROR * np.abs(unknowns).max() * values.real[matrix.starts[:-1]]).all():
-            raise ScanError("the surface gives a singular system of equations")
-    return np.ascontiguousarray(solution.T)
+    from scipy.sparse import csr_array
+
+    upper = csr_array((matrix.values, matrix.columns, matrix.starts), shape=(len(right), len(right)))
+    right = np.asfortranarray(right, matrix.values.dtype)
+    solution = _solve_by_pardiso(upper, right, order) if _unused_solver() else _solve_by_scipy(upper, right)
+    diagonal = matrix.values.real[matrix.starts[:-1], None]
+    residual = upper @ solution + (upper.T @ solution.conj()).conj() - diagonal * solution - right
+    if not (np.abs(residual) <= _BACKWARD_ERROR * np.abs(solution).max() * diagonal).all():
+        raise ScanError("the surface gives a singular system of equations")
+    return np.ascontiguousarray(solution)
 
 
 @functools.cache
-def _mkl() -> ctypes.CDLL | None:
-    """Loaded from its own package: pypardiso's search of the disk costs as much as mapping thirty faces."""
-    try:
-        files = metadata.files("mkl") or []
-    except metadata.PackageNotFoundError:
-        return None
-    paths = [str(file.locate()) for file in files if file.name.startswith(("libmkl_rt.so", "mkl_rt."))]
-    return ctypes.CDLL(paths[0]) if paths else None
+def _unused_solver() -> Any:
+    """A solver to copy, or None without MKL. Told nothing, pypardiso searches the disk for MKL at each new solver."""
+    with _IMPORTING:
+        chosen = _LIBRARY in os.environ
+        try:
+            if not chosen:
+                with contextlib.suppress(metadata.PackageNotFoundError, StopIteration):
+                    files = (file for file in metadata.files("mkl") or [] if "mkl_rt." in file.name)
+                    os.environ[_LIBRARY] = str(next(files).locate())
+            from pypardiso import PyPardisoSolver
+
+            return PyPardisoSolver()
+        except ImportError:
+            return None
+        finally:
+            if not chosen:
+                os.environ.pop(_LIBRARY, None)
 
 
-def _solve_by_pardiso(
-    library: ctypes.CDLL, matrix: SymmetricMatrix, right: NDArray[Any], order: IntArray | None
-) -> NDArray[Any]:
-    handle, options, error = np.zeros(64, np.intp), np.zeros(64, np.int32), np.zeros(1, np.int32)
-    options[0] = 1  # no defaults, so: minimum degree ordering, no iterative refinement
-    options[4] = order is not None
-    options[34] = 1  # indices from zero
-    kind = _HERMITIAN_DEFINITE if np.iscomplexobj(right) else _REAL_DEFINITE
-    solution = np.empty_like(right)
+def _solve_by_pardiso(upper: Any, right: NDArray[Any], order: IntArray | None) -> NDArray[Any]:
+    solver = copy.copy(_unused_solver())
+    solver.pt, solver.iparm = solver.pt.copy(), solver.iparm.copy()
+    from pypardiso.pardiso_wrapper import PyPardisoError
 
-    def run(phase: int) -> int:
-        arguments = (
-            handle, 1, 1, kind, phase, right.shape[1], matrix.values, matrix.starts, matrix.columns,
-            0 if order is None else order, len(right), options, 0, right, solution, error,
-        )  # fmt: skip
-        arrays = [item if isinstance(item, np.ndarray) else np.array([item], np.int32) for item in arguments]
-        library.pardiso(*(ctypes.c_void_p(array.ctypes.data) for array in arrays))
-        return int(error[0])
-
+    solver.set_matrix_type(_HERMITIAN_DEFINITE if np.iscomplexobj(right) else _REAL_DEFINITE)
+    solver.set_iparm(1, 1)  # no defaults, so: minimum degree ordering, no iterative refinement
+    if order is not None:
+        solver.set_iparm(5, 1)
+        solver.perm = order + 1
     # Parallelism is across scans, and OpenMP's threads would not survive a fork. This setting is the thread's own.
-    threads = library.MKL_Set_Num_Threads_Local(1)
+    threads = solver.libmkl.MKL_Set_Num_Threads_Local(1)
     try:
-        failed = run(_FACTOR_AND_SOLVE)
+        return np.asarray(solver._call_pardiso(upper, right))  # its `solve` takes real matrices alone
+    except PyPardisoError:
+        return np.full_like(right, np.nan)
     finally:
-        run(_RELEASE)
-        library.MKL_Set_Num_Threads_Local(threads)
-    return np.full_like(right, np.nan) if failed else solution
+        solver.free_memory(everything=True)
+        solver.libmkl.MKL_Set_Num_Threads_Local(threads)
 
 
-def _solve_by_scipy(matrix: SymmetricMatrix, right: NDArray[Any]) -> NDArray[Any]:
+def _solve_by_scipy(upper: Any, right: NDArray[Any]) -> NDArray[Any]:
     from scipy import sparse
     from scipy.sparse.linalg import splu
 
-    upper = sparse.csr_array((matrix.values, matrix.columns, matrix.starts))
     whole = (upper + sparse.triu(upper, 1).T.conj()).tocsc()
     try:
         factor = splu(whole, "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options={"SymmetricMode": True})
     except RuntimeError:
         return np.full_like(right, np.nan)
-    return np.ascontiguousarray(factor.solve(right.T).T)
+    return np.asarray(factor.solve(right))
 
 
 @kernel
@@ -143,14 +147,3 @@ def _compress(
                 count += 1
     starts[size] = count
     return count
-
-
-@kernel
-def _subtract_product(
-    starts: IntArray, columns: IntArray, values: ComplexArray, vector: ComplexArray, result: ComplexArray
-) -> None:
-    for row in range(len(vector)):
-        for slot in range(starts[row], starts[row + 1]):
-            result[row] -= values[slot] * vector[columns[slot]]
-            if columns[slot] != row:
-                result[columns[slot]] -= values[slot].conjugate() * vector[row]
