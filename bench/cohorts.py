@@ -1,5 +1,6 @@
 """The inputs and builds that several measurements share, made once in the work folder."""
 
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -26,3 +27,25 @@ def built(cohort: Path, *options: str, command: str = "build") -> Path:
     out = cohort / "".join([command, *options]).replace("/", "_")
     fastfm(command, cohort / "scans", "-o", out, *options)
     return out
+
+
+def peer(cohort: Path, name: str = "meshmonk", count: int | None = None) -> Path:
+    """The folder of a peer's registrations, which do not change from run to run."""
+    out = cohort / name
+    if len(list(out.glob("*.ply"))) < (count or len(list((cohort / "scans").iterdir()))):
+        peer_seconds(cohort, name, count)
+    return out
+
+
+def peer_seconds(cohort: Path, name: str = "meshmonk", count: int | None = None) -> float:
+    """Run a peer on the first `count` scans, and give its CPU seconds a scan."""
+    command = [
+        sys.executable,
+        "-m",
+        "bench.simulation.peers",
+        name,
+        cohort,
+        cohort / name,
+        *(["--count", str(count)] if count else []),
+    ]
+    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)["cpu_seconds_per_scan"]

@@ -31,10 +31,6 @@ class Solution:
     included: int
     cost: float
 
-    @property
-    def score(self) -> float:
-        return self.included + float(np.exp(-self.cost))
-
 
 def search(candidates: Candidates, landmarker: Landmarker) -> list[Solution]:
     """The plausible subsets of the candidates that were met, best first."""
@@ -51,7 +47,7 @@ def search(candidates: Candidates, landmarker: Landmarker) -> list[Solution]:
             seeds = _promising(seeds, chosen.take(candidates.landmark))
         if included > _MOST * len(chosen):
             budget = min(budget, _AFTER_SUCCESS)
-    # The slides' score, in a form that does not underflow.
+    # The order of the slides' score, included + exp(-cost), whose second term would underflow.
     return sorted(solutions, key=lambda solution: (-solution.included, solution.cost))
 
 
