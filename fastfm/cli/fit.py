@@ -23,11 +23,10 @@ from fastfm.cli.status import finish
 @click.option(
     "--variance",
     type=FiniteRange(1, 100, min_open=True),
-    default=100.0,
-    show_default=True,
     metavar="PERCENT",
-    help="Use the modes that hold this share of the model's variance. The paper uses 95.",
+    help="Use nothing but the modes that hold this share of the variance.  [default: all, and local detail]",
 )
+@click.option("--no-refine", is_flag=True, help="The paper's fit: the same as --variance 95.")
 @click.option(
     "--distance",
     type=(str, str, FiniteRange(0, min_open=True)),
@@ -40,7 +39,8 @@ def fit(
     model_file: Path,
     photos: tuple[Path, ...],
     out: Path,
-    variance: float,
+    variance: float | None,
+    no_refine: bool,
     distance: tuple[str, str, float] | None,
     distances: Path | None,
     running: Running,
@@ -59,6 +59,7 @@ def fit(
 
     if distance and distances:
         raise click.UsageError("--distance and --distances exclude each other.")
+    variance = variance or (95.0 if no_refine else None)
     subjects = find_photo_sets(photos, other_than=distances)
     if distance and len(subjects) > 1:
         raise click.UsageError(f"--distance sizes one subject, but there are {len(subjects)}: use --distances.")

@@ -31,7 +31,7 @@ class Fitted:
     cameras: list[dict[str, Any]]
 
 
-def fit_and_write(model: FaceModel, variance: float, folder: Path, subject: PhotoSet) -> Fitted:
+def fit_and_write(model: FaceModel, variance: float | None, folder: Path, subject: PhotoSet) -> Fitted:
     if folded(f"{subject.id}.csv") in SUMMARIES:
         raise InputError(f"its landmarks would replace the table {subject.id}.csv: give the subject another name")
     views = {}

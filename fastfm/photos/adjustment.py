@@ -12,7 +12,7 @@ import numpy as np
 
 from fastfm.core.arrays import BoolArray, FloatArray, IntArray
 from fastfm.photos.camera import Camera
-from fastfm.photos.prior import LandmarkPrior
+from fastfm.photos.prior import FacePrior
 from fastfm.statistics.conditioning import condition
 
 SOFT_NOISES = (3.0, 2.0, 1.5, 1.2)  # mm at the face, assumed in the first rounds
@@ -96,7 +96,7 @@ class _Rig:
         ]
 
 
-def adjust(prior: LandmarkPrior, sightings: Sightings, cameras: Sequence[Camera]) -> Adjusted:
+def adjust(prior: FacePrior, sightings: Sightings, cameras: Sequence[Camera]) -> Adjusted:
     rig, spanned = _Rig(cameras, sightings), prior.variances
     mean, basis = prior.mean[sightings.landmark], prior.basis[sightings.landmark]
     size = len(spanned)
@@ -165,7 +165,7 @@ def _judge_points(
     return bool(drop.any() or back.any())
 
 
-def _remainder(prior: LandmarkPrior, now: float, offsets: FloatArray, before: FloatArray, after: FloatArray) -> float:
+def _remainder(prior: FacePrior, now: float, offsets: FloatArray, before: FloatArray, after: FloatArray) -> float:
     """One fixed-point step, from the offsets and their variances `before` and `after` seeing the points."""
     found, expected = now**2 * (offsets**2 / before**2).sum(), now * ((before - after) / before**2).sum()
     return float(max((found + REMAINDER_TRUST * prior.remainder) / (expected + REMAINDER_TRUST), prior.remainder))

@@ -12,7 +12,7 @@ from fastfm.core.errors import InputError
 from fastfm.geometry.mesh import lengths
 from fastfm.model.face_model import FaceModel
 from fastfm.model.landmarks import Landmarks
-from fastfm.photos.prior import landmark_prior
+from fastfm.photos.prior import face_prior
 from fastfm.statistics.procrustes import align
 
 # Vertices, shape (n, 3), with their landmarks: `(fit.mesh.vertices, fit.landmarks)` for a fit.
@@ -46,7 +46,7 @@ class ReconstructionErrors:
 
 def mean_face(model: FaceModel) -> MarkedFace:
     """The unfitted mean: the reconstruction that any fit must beat."""
-    prior = landmark_prior(model.atlas)
+    prior = face_prior(model)
     return model.atlas.shape.mean, dict(zip(prior.labels, prior.mean + prior.centre, strict=True))
 
 

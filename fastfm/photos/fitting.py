@@ -14,41 +14,45 @@ from fastfm.model.landmarks import Landmarks
 from fastfm.model.verdict import Verdict
 from fastfm.photos.adjustment import Adjusted, Sightings, adjust
 from fastfm.photos.posing import first_camera
-from fastfm.photos.prior import LandmarkPrior, landmark_prior
+from fastfm.photos.prior import FacePrior, face_prior
 from fastfm.photos.result import FittedView, PhotoFit
-from fastfm.photos.shape import infer_shape
+from fastfm.photos.shape import likeliest_offsets, plausible_shape, uncertainties
 from fastfm.photos.views import MIN_POINTS, Points, View, ignored_labels, match_views
 
 Distance = tuple[str, str, float]  # two landmarks, and the millimetres between them
 
 NOISY, SHAPELESS = 0.05, 0.15  # noise of the points, as a share of the landmarks' radius
 UNEXPLAINED = 6.0  # times the usual variance of what the model does not span
+HELD_BACK = 0.5  # a smaller excess over the ellipsoid is usual for a face that the model has not seen
 WRONG_SHARE = 0.25
 SIZE_RANGE = 1.6  # a known distance that changes the size by more is probably in other units
 
 
 def fit_photos(
-    model: FaceModel, views: Mapping[str, Points], *, variance: float = 100.0, distance: Distance | None = None
+    model: FaceModel, views: Mapping[str, Points], *, variance: float | None = None, distance: Distance | None = None
 ) -> PhotoFit:
     """Fit one shape, and a camera for each view, to one subject's points.
 
     `views` maps any name to that photograph's points in pixels, y down: a mapping from landmark
-    labels to (x, y), or a detector's 68 points, shape (68, 2). The shape uses the modes that hold
-    `variance` percent of the model's variance, and stays within their 95 % ellipsoid. Photographs
-    show no size: the result has that of a typical face of its shape unless a `distance` is known,
-    such as `("ex_l", "ex_r", 71.5)`.
+    labels to (x, y), or a detector's 68 points, shape (68, 2). The shape stays within the model's
+    95 % ellipsoid, with the local detail that the modes cannot express. With a `variance` it is
+    made of nothing but the modes that hold this percentage of the variance (95 in the paper).
+
+    Photographs show no size: the result has a typical face's unless a `distance` is known, such as
+    `("ex_l", "ex_r", 71.5)`.
     """
-    if not 0 < variance <= 100:
+    if variance is not None and not 0 < variance <= 100:
         raise InputError(f"variance is a percentage above 0 and at most 100, not {variance}")
-    prior, shape = landmark_prior(model.atlas), model.atlas.shape
+    prior, shape = face_prior(model), model.atlas.shape
     ends = _known_ends(distance, prior.labels) if distance else []
     matched = match_views(views, prior.labels)
     usable = {name: view for name, view in matched.items() if len(view.landmarks) >= MIN_POINTS}
     sightings, adjusted = _adjust_views(prior, usable)
 
-    inferred = infer_shape(shape, prior, adjusted, shape.modes_for(variance / 100))
-    vertices = shape.standard(inferred.coefficients)
-    points = prior.sites.interpolate(model.atlas.template.triangles, vertices)
+    offsets = likeliest_offsets(prior, adjusted)
+    face = plausible_shape(shape, offsets, None if variance is None else shape.modes_for(variance / 100))
+    points = prior.sites.interpolate(model.atlas.template.triangles, face.vertices)
+    bands, balls = uncertainties(prior, adjusted, shape.mean + offsets - face.vertices, points)
     growth = distance[2] / math.dist(*points[ends]) if distance else 1.0
     fitted = {
         name: FittedView(
@@ -67,21 +71,21 @@ def fit_photos(
         f"the view '{name}' has under {MIN_POINTS} points and was not used" for name in matched if name not in usable
     ]
     doubts += _doubts(prior, adjusted, fitted)
-    if inferred.bounded:
+    if face.excess > HELD_BACK:
         doubts.append("the points ask for a shape outside the model's 95 % ellipsoid")
     if model.metric and not 1 / SIZE_RANGE < growth < SIZE_RANGE:
         doubts.append(f"the known distance makes the face {growth:.2g} times the model's size: is it in millimetres?")
     seen = set(sightings.landmark[adjusted.used].tolist())
     return PhotoFit(
-        mesh=Mesh(growth * vertices, model.atlas.template.triangles.copy()),
+        mesh=Mesh(growth * face.vertices, model.atlas.template.triangles.copy()),
         landmarks=Landmarks(
             prior.labels,
             growth * points,
             tuple("given" if index in seen else "inferred" for index in range(len(points))),
-            growth * inferred.landmark_uncertainty,
+            growth * balls,
         ),
-        uncertainty=growth * inferred.surface_uncertainty,
-        coefficients=inferred.coefficients,
+        uncertainty=growth * bands,
+        coefficients=face.coefficients,
         views=fitted,
         noise=growth * adjusted.noise,
         sized=distance is not None,
@@ -101,9 +105,11 @@ def _known_ends(distance: Distance, labels: Sequence[str]) -> list[int]:
     return [own.index(label) for label in ends]
 
 
-def _adjust_views(prior: LandmarkPrior, views: Mapping[str, View]) -> tuple[Sightings, Adjusted]:
+def _adjust_views(prior: FacePrior, views: Mapping[str, View]) -> tuple[Sightings, Adjusted]:
     cameras = [
-        first_camera(view.pixels, prior.mean[view.landmarks], prior.normals[view.landmarks], prior.radius, name)
+        first_camera(
+            view.pixels, prior.mean[view.landmarks], prior.landmark_normals[view.landmarks], prior.radius, name
+        )
         for name, view in views.items()
     ]
     sightings = Sightings(
@@ -124,7 +130,7 @@ def _adjust_views(prior: LandmarkPrior, views: Mapping[str, View]) -> tuple[Sigh
     return sightings, adjusted
 
 
-def _doubts(prior: LandmarkPrior, adjusted: Adjusted, views: Mapping[str, FittedView]) -> Iterator[str]:
+def _doubts(prior: FacePrior, adjusted: Adjusted, views: Mapping[str, FittedView]) -> Iterator[str]:
     for name, view in views.items():
         if len(view.wrong) > WRONG_SHARE * len(view.labels):
             yield f"{len(view.wrong)} of the {len(view.labels)} points of the view '{name}' disagree with the rest"

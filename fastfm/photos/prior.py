@@ -1,8 +1,9 @@
-"""What a model says about its landmarks, prepared once for all fits.
+"""What a model says about a new face and its landmarks, prepared once for all fits.
 
-A new face's landmarks are those of some shape of the model plus a remainder: what a few dozen
-faces cannot span, and how the placing of a point differs from the model's. One basis makes both
-parts diagonal, so a fit has three unknowns a landmark however many modes the model has.
+A few dozen faces do not span a new one, and their covariance ties distant parts together by
+chance. So the prior mixes the model's covariance with a localised copy (Lüthi et al., 2018), in
+which each part varies as in the cohort but nearly on its own, and with a slight smooth field.
+Fits work on the principal axes of the landmarks: three unknowns each, however many the modes.
 """
 
 from dataclasses import dataclass
@@ -11,68 +12,108 @@ from functools import lru_cache
 import numpy as np
 
 from fastfm.core.arrays import FloatArray, SingleArray
-from fastfm.geometry.mesh import Mesh, lengths, normalised, vertex_normals
+from fastfm.geometry.mesh import Mesh, normalised, vertex_normals
 from fastfm.geometry.surface_points import SurfacePoints
-from fastfm.model.atlas import Atlas
+from fastfm.model.face_model import FaceModel
 from fastfm.statistics.procrustes import similarity_modes
 
-PLACING = 0.5  # mm on each axis, between a person's landmark and the model's on a perfect shape
-SMOOTH_SHARE, SMOOTH_REACH = 0.5, 0.5  # of the remainder's variance; as a share of the landmarks' radius
+HALF_LOCAL = 45  # people; the localised copy has half the weight at this many, and fades with more
+LOCAL_REACH, SMOOTH_REACH, CORE_REACH = 1.0, 0.5, 0.7  # as shares of the landmarks' radius
+PLACING = 0.1  # mm on each axis, the least by which a point differs from the model's landmark
+
+_ACROSS_AXES = 0.3 + 0.7 * np.eye(3)  # the localised copy also loosens the ties between x, y and z
+_TWINS = 0.8 * np.diag([-1.0, 1.0, 1.0])  # how the smooth field at a point goes with that at its mirror image
 
 
 @dataclass(frozen=True, eq=False)
-class LandmarkPrior:
-    """Landmarks = centre + mean + basis @ z, with z = loadings.T @ b + N(0, remainder) and b ~ N(0, I)."""
+class FacePrior:
+    """Given points lie at centre + mean + basis @ z, with z ~ N(0, variances + remainder)."""
 
     labels: tuple[str, ...]  # the landmarks that lie on the template
     sites: SurfacePoints
     centre: FloatArray  # (3,)
     mean: FloatArray  # (L, 3)
-    normals: FloatArray  # (L, 3)
+    landmark_normals: FloatArray  # (L, 3)
     radius: float  # root mean square of `mean`
-    basis: FloatArray  # (L, 3, 3L)
-    loadings: FloatArray  # (k, 3L), with orthogonal columns
-    remainder: float  # the variance expected of it, mm²
-    modes: FloatArray  # (L, 3, k), how one standard deviation of each mode moves the landmarks
-    motions: FloatArray  # (L, 3, 7), how small similarities move them
-    normal_effects: SingleArray  # (n, k + 7), how both move each vertex along its normal
-
-    @property
-    def variances(self) -> FloatArray:
-        """Of the part of z that the model spans, shape (3L,)."""
-        return np.asarray((self.loadings**2).sum(0))
+    basis: FloatArray  # (L, 3, 3L), orthonormal
+    variances: FloatArray  # (3L,)
+    remainder: float  # the variance expected of a landmark's own placing, mm²
+    motions: FloatArray  # (3L, 7), how small similarities move the landmarks
+    covariance: SingleArray  # (3n, 3L), of the vertices with z
+    normals: FloatArray  # (n, 3)
+    normal_variances: FloatArray  # (n,), of each vertex along its normal
+    normal_effects: SingleArray  # (n, 3L + 7): along the normals, the covariance with z and the similarities
 
 
 @lru_cache(2)
-def landmark_prior(atlas: Atlas) -> LandmarkPrior:
-    template, shape = atlas.template, atlas.shape
+def face_prior(model: FaceModel) -> FacePrior:
+    template, shape = model.atlas.template, model.atlas.shape
     on_template = template.landmarks.triangle >= 0
     sites = SurfacePoints(template.landmarks.triangle[on_template], template.landmarks.weights[on_template])
     points = sites.interpolate(template.triangles, shape.mean)
     centre = points.mean(0)
     radius = float(np.sqrt(np.square(points - centre).sum(1).mean()))
     normals = vertex_normals(Mesh(shape.mean, template.triangles))
+    motions = similarity_modes(shape.mean).transpose(1, 2, 0)
 
-    deviations, motions = np.sqrt(shape.variances), similarity_modes(shape.mean)
-    corners = template.triangles[sites.triangle]
-    modes = np.einsum("lc,klcd->ldk", sites.weights, shape.modes[:, corners]) * deviations
-    along_normals = np.einsum("knd,nd->nk", shape.modes, normals.astype(np.float32)) * deviations
+    def at_landmarks(values: SingleArray | FloatArray) -> FloatArray:
+        return sites.interpolate(template.triangles, values).reshape(points.size, -1)
 
-    nearness = np.exp(-0.5 * (lengths(points[:, None] - points) / (SMOOTH_REACH * radius)) ** 2)
-    root = np.kron(np.linalg.cholesky(SMOOTH_SHARE * nearness + (1 - SMOOTH_SHARE) * np.eye(len(points))), np.eye(3))
-    whitened = np.linalg.solve(root, modes.reshape(points.size, -1))
-    axes = np.linalg.eigh(whitened @ whitened.T)[1]
-    return LandmarkPrior(
+    def nearness(places: FloatArray, others: FloatArray, reach: float) -> SingleArray:
+        squares = (places**2).sum(1)[:, None] + (others**2).sum(1) - 2 * places @ others.T
+        return np.asarray(np.exp(-0.5 * squares / (reach * radius) ** 2, dtype=np.float32))
+
+    def with_landmarks(factor: SingleArray) -> SingleArray:
+        product = factor.reshape(shape.mean.size, -1) @ at_landmarks(factor).T.astype(np.float32)
+        return product.reshape(len(factor), 3, len(points), 3)
+
+    local_share = HALF_LOCAL / (HALF_LOCAL + model.people)
+    whole = np.multiply(shape.modes.transpose(1, 2, 0), np.sqrt(shape.variances), dtype=np.float32, order="C")
+    local = _without(motions, whole, nearness(shape.mean, centre[None], CORE_REACH))
+    folded = [np.column_stack([np.abs(places[:, 0]), places[:, 1:]]) for places in (shape.mean, points)]
+    mirrored = points * [-1, 1, 1]
+    covariance = (1 - local_share) * with_landmarks(whole)
+    covariance += with_landmarks(local) * _blocks(
+        nearness(folded[0], folded[1], LOCAL_REACH), local_share * _ACROSS_AXES
+    )
+    covariance += _blocks(nearness(shape.mean, points, SMOOTH_REACH), shape.noise_variance * np.eye(3))
+    covariance += _blocks(nearness(shape.mean, mirrored, SMOOTH_REACH), shape.noise_variance * _TWINS)
+
+    own = (1 - local_share) * whole @ whole.transpose(0, 2, 1)
+    own = own + local_share * _ACROSS_AXES * (local @ local.transpose(0, 2, 1))
+    to_twin = np.exp(-2 * (shape.mean[:, 0, None, None] / (SMOOTH_REACH * radius)) ** 2)
+    own += shape.noise_variance * (np.eye(3) + to_twin * _TWINS)
+
+    among = at_landmarks(covariance)
+    variances, axes = np.linalg.eigh((among + among.T) / 2)
+    rotated = covariance.reshape(shape.mean.size, -1) @ axes.astype(np.float32)
+    effects = [normals[:, None] @ motions, normals[:, None].astype(np.float32) @ rotated.reshape(len(normals), 3, -1)]
+    return FacePrior(
         labels=tuple(label for label, on in zip(template.labels, on_template, strict=True) if on),
         sites=sites,
         centre=centre,
         mean=points - centre,
-        normals=normalised(sites.interpolate(template.triangles, normals)),
+        landmark_normals=normalised(sites.interpolate(template.triangles, normals)),
         radius=radius,
-        basis=(root @ axes).reshape(len(points), 3, -1),
-        loadings=whitened.T @ axes,
+        basis=axes.reshape(len(points), 3, -1),
+        variances=np.maximum(variances, 0),
         remainder=shape.noise_variance + PLACING**2,
-        modes=modes,
-        motions=sites.interpolate(template.triangles, motions.transpose(1, 2, 0)),
-        normal_effects=np.hstack([along_normals, np.einsum("knd,nd->nk", motions, normals)], dtype=np.float32),
+        motions=at_landmarks(motions),
+        covariance=rotated,
+        normals=normals,
+        normal_variances=np.einsum("nd,nde,ne->n", normals, own, normals),
+        normal_effects=np.concatenate(effects[::-1], axis=2, dtype=np.float32)[:, 0],
     )
+
+
+def _without(motions: FloatArray, modes: SingleArray, weights: SingleArray) -> SingleArray:
+    """The `modes`, shape (n, 3, k), less the `motions` that fit them best under per-vertex `weights`, shape (n, 1)."""
+    flat, weighted = motions.reshape(-1, 7), (motions * weights[:, None]).reshape(-1, 7)
+    fitting = np.linalg.solve(weighted.T @ flat, weighted.T).astype(np.float32)
+    return modes - (flat.astype(np.float32) @ (fitting @ modes.reshape(len(flat), -1))).reshape(modes.shape)
+
+
+def _blocks(weights: SingleArray, block: FloatArray) -> SingleArray:
+    """The Kronecker product, shape (n, 3, L, 3)."""
+    wide = np.repeat(weights, 3, axis=1)[:, None] * np.tile(block.astype(np.float32), weights.shape[1])
+    return wide.reshape(len(weights), 3, -1, 3)

@@ -11,46 +11,60 @@ import numpy as np
 from fastfm.core.arrays import FloatArray
 from fastfm.model.landmarks import RADIUS_PER_SIGMA
 from fastfm.photos.adjustment import Adjusted
-from fastfm.photos.prior import LandmarkPrior
+from fastfm.photos.prior import FacePrior
 from fastfm.statistics.ellipsoid import nearest_within, plausible_radius
 from fastfm.statistics.pca import ShapeModel
 
-UNSPANNED = 1.0
+MOST_DETAIL = 2.0  # times what the modes leave of a left-out face
 BAND_PER_SIGMA = 1.96
+CAUTION = 1.0
 
 
 @dataclass(frozen=True, eq=False)
-class InferredShape:
+class PlausibleShape:
+    vertices: FloatArray  # (n, 3)
     coefficients: FloatArray  # in standard deviations
-    bounded: bool  # whether the points asked for a shape outside the 95 % ellipsoid
-    surface_uncertainty: FloatArray  # (n,)
-    landmark_uncertainty: FloatArray  # (L,)
+    excess: float  # how far the ellipsoid held the shape back, in units of what the modes leave of a left-out face
 
 
-def infer_shape(shape: ShapeModel, prior: LandmarkPrior, adjusted: Adjusted, modes: int) -> InferredShape:
-    """The likeliest plausible shape of the leading `modes`. What the others would add counts as error."""
-    count = len(shape.variances)
-    regression = prior.loadings / (prior.variances + adjusted.remainder)
-    likeliest = regression @ adjusted.offsets
-    radius = plausible_radius(modes)
-    coefficients = nearest_within(likeliest[:modes], shape.variances[:modes], radius)
+def likeliest_offsets(prior: FacePrior, adjusted: Adjusted) -> FloatArray:
+    """The posterior mean of the vertices, less the mean face, shape (n, 3)."""
+    pull = adjusted.offsets / (prior.variances + adjusted.remainder)
+    return np.asarray(prior.covariance @ pull.astype(np.float32), np.float64).reshape(-1, 3)
 
-    # The second moments of (true less delivered) coefficients and landmarks.
-    delivered, basis = np.pad(coefficients, (0, count - modes)), prior.basis.reshape(prior.mean.size, -1)
-    effects = np.vstack([regression, basis])
-    bias = np.append(likeliest - delivered, basis @ adjusted.offsets - (prior.modes @ delivered).ravel())
-    moments = effects @ adjusted.covariance @ effects.T + np.outer(bias, bias)
-    moments[:count, :count] += np.eye(count) - regression @ prior.loadings.T
-    # What the model cannot span is taken to lie where its modes do.
-    unspanned = UNSPANNED * shape.noise_variance * adjusted.remainder / prior.remainder * shape.mean.size / count
-    moments[:count, :count] += np.diag(unspanned / shape.variances)
 
-    motions = prior.motions.reshape(-1, 7)
-    aligning = -np.linalg.pinv(motions)
-    to_effects = np.block([[np.eye(count), np.zeros((count, len(motions)))], [np.zeros((7, count)), aligning]])
-    spread = prior.normal_effects @ (to_effects @ moments @ to_effects.T).astype(np.float32)
-    surface = np.sqrt(np.maximum(np.einsum("nk,nk->n", spread, prior.normal_effects), 0), dtype=np.float64)
-    left = np.eye(len(motions)) + motions @ aligning
-    landmarks = np.sqrt(((left @ moments[count:, count:]) * left).sum(1).reshape(-1, 3).mean(1))
-    bounded = bool(np.linalg.norm(likeliest[:modes]) > radius)
-    return InferredShape(coefficients, bounded, BAND_PER_SIGMA * surface, RADIUS_PER_SIGMA * landmarks)
+def plausible_shape(shape: ShapeModel, offsets: FloatArray, modes: int | None) -> PlausibleShape:
+    """The nearest shape in the 95 % ellipsoid of the leading `modes`; or of them all, with the detail that they lack."""
+    deviations = np.sqrt(shape.variances[:modes])
+    wanted = shape.project(shape.mean + offsets)[:modes] / deviations
+    coefficients = nearest_within(wanted, shape.variances[:modes], plausible_radius(len(wanted)))
+    vertices, usual = shape.standard(coefficients), np.sqrt(max(shape.noise_variance, 1e-6) * shape.mean.size)
+    excess = float(np.linalg.norm((wanted - coefficients) * deviations) / usual)
+    if modes is None:
+        detail = shape.mean + offsets - (shape.standard(wanted) if excess else vertices)
+        vertices += detail / max(float(np.linalg.norm(detail)) / (MOST_DETAIL * usual), 1)
+    return PlausibleShape(vertices, coefficients, excess)
+
+
+def uncertainties(
+    prior: FacePrior, adjusted: Adjusted, held: FloatArray, points: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """The 95 % band about each vertex, shape (n,), and the 95 % ball about each of the fit's landmark `points`.
+
+    `held`, shape (n, 3), is the likeliest shape less the delivered one, which counts as error.
+    """
+    size, total = len(prior.variances), prior.variances + adjusted.remainder
+    basis, aligning = prior.basis.reshape(size, size), -np.linalg.pinv(prior.motions)
+    miss = basis @ adjusted.offsets - (points - prior.centre - prior.mean).ravel()
+
+    gains = np.vstack([np.diag(1 / total), aligning @ basis])
+    moments = gains @ adjusted.covariance @ gains.T
+    moments[:size, :size] -= np.diag(1 / total)  # what exactly known landmarks would take from the prior's variance
+    effects = prior.normal_effects
+    bias = np.einsum("nd,nd->n", held, prior.normals) + effects[:, size:] @ (aligning @ miss).astype(np.float32)
+    variances = prior.normal_variances + np.einsum("nk,nk->n", effects @ moments.astype(np.float32), effects)
+    surface = np.sqrt(CAUTION**2 * np.maximum(variances, 0) + bias**2)
+
+    left = np.eye(size) + prior.motions @ aligning
+    errors = ((left @ basis @ adjusted.covariance) * (left @ basis)).sum(1) * CAUTION**2 + (left @ miss) ** 2
+    return BAND_PER_SIGMA * surface, RADIUS_PER_SIGMA * np.sqrt(errors.reshape(-1, 3).mean(1))
