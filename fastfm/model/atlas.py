@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from fastfm.core.arrays import FloatArray, IntArray
 from fastfm.geometry.surface_points import SurfacePoints
+from fastfm.model.prior import DeformationPrior
 from fastfm.statistics.pca import ShapeModel
 
 
@@ -24,3 +25,4 @@ class Template:
 class Atlas:
     template: Template
     shape: ShapeModel  # in millimetres and the face frame
+    prior: DeformationPrior | None = None  # None if the cohort was not refined

@@ -1,0 +1,140 @@
+"""Learning the prior from a cohort's conformal registrations.
+
+These sample their scans closely enough to stand in for them, so no scan is needed here.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fastfm.core.arrays import BoolArray, FloatArray, IntArray, SingleArray
+from fastfm.deformation.casting import Surface
+from fastfm.deformation.covariance import Covariance
+from fastfm.deformation.foreign import find_hair, find_occluders
+from fastfm.deformation.landing import drop
+from fastfm.deformation.reference import Reference
+from fastfm.deformation.regression import estimate_looseness, prepare_regression
+from fastfm.deformation.sites import FLIP, choose_sites
+from fastfm.deformation.sliding import Fit, Fitter, pose_of, slide
+from fastfm.deformation.stations import Stations, by_parity, place_stations
+from fastfm.geometry.mesh import Mesh
+from fastfm.model.atlas import Template
+from fastfm.model.face import Registration
+from fastfm.model.landmarks import Landmarks, mirror_order
+from fastfm.model.prior import DeformationPrior
+from fastfm.statistics.pca import fit_pca
+
+_ROUNDS = 2
+_TILT = 0.03  # squared tangent that is assumed before any is measured
+_FIRST_LOOSENESS = 0.02  # serves either kind of cohort tolerably
+_SIGMA_PER_MEDIAN = 1.4826
+
+
+@dataclass(frozen=True, eq=False)
+class _Example:
+    """In the reference's frame and size."""
+
+    vertices: FloatArray
+    measured: BoolArray
+    landmarks: Landmarks
+
+
+def prepare_fitter(prior: DeformationPrior, template: Template) -> Fitter:
+    reference, stations, covariance = _lay_out(prior, template)
+    return Fitter(
+        prior, reference, stations, prepare_regression(covariance, stations, prior.looseness, prior.modes, prior.tilts)
+    )
+
+
+def learn_prior(
+    registrations: Sequence[Registration], landmarks: Sequence[Landmarks], template: Template, mean: FloatArray
+) -> DeformationPrior:
+    """Fit the cohort's `mean` to each face under the generic prior, and gather what the fits have in common."""
+    sites = choose_sites(Reference(Mesh(mean, template.triangles)), template.mirror)
+    poses = [pose_of(mean, sites, registration.vertices).inverse() for registration in registrations]
+    examples = [
+        _Example(pose(registration.vertices), registration.measured, marks.moved(pose))
+        for pose, registration, marks in zip(poses, registrations, landmarks, strict=True)
+    ]
+    shapes = np.array([example.vertices for example in examples])
+    first = Reference(Mesh(_symmetric(shapes.mean(0), template.mirror), template.triangles))
+    heights = np.array([first.heights(shape) for shape in shapes])
+    deviation = _SIGMA_PER_MEDIAN * np.median(np.abs(heights), axis=0)
+    points = np.mean([example.landmarks.points for example in examples], axis=0)
+    prior = DeformationPrior(
+        first.mesh.vertices,
+        _symmetric(points, mirror_order(template.labels)),
+        sites,
+        np.empty((0, 0, 3), np.float32),
+        np.full(sites.vertices.shape[1], _TILT),
+        first.smoothed(deviation + deviation[template.mirror], 4) / 2,
+        _FIRST_LOOSENESS,
+    )
+
+    reference, stations, covariance = _lay_out(prior, template)
+    fitter = Fitter(
+        prior, reference, stations, prepare_regression(covariance, stations, prior.looseness, prior.modes, prior.tilts)
+    )
+    fits, total = [], np.zeros_like(mean)
+    for example, height in zip(examples, heights, strict=True):
+        foreign = find_hair(reference, height, example.measured)
+        foreign |= find_occluders(reference, height, prior.spread, example.measured)
+        fit, vertices = _refit(fitter, example, example.measured & ~foreign)
+        fits.append(fit)
+        total += vertices
+
+    tilts = np.array([fit.tilts for fit in fits]).reshape(2 * len(fits), -1)
+    tilts = (np.nansum(tilts, axis=0) + 0.1) / (np.isfinite(tilts).sum(0) + 0.1)  # steep where no face was seen
+    observed = np.array([_symmetric_part(fit.observed, stations) for fit in fits])
+    return replace(
+        prior,
+        reference=_symmetric(total / len(fits), template.mirror),
+        modes=_modes(fits, stations),
+        tilts=tilts,
+        looseness=estimate_looseness(covariance, stations, observed, tilts),
+    )
+
+
+def _lay_out(prior: DeformationPrior, template: Template) -> tuple[Reference, Stations, Covariance]:
+    reference = Reference(Mesh(prior.reference, template.triangles))
+    stations = place_stations(reference, prior.sites, prior.landmarks, template.labels)
+    return (
+        reference,
+        stations,
+        Covariance(reference, stations, dict(zip(template.labels, prior.landmarks, strict=True))),
+    )
+
+
+def _refit(fitter: Fitter, example: _Example, usable: BoolArray) -> tuple[Fit, FloatArray]:
+    reference = fitter.reference
+    mesh = Mesh(example.vertices, reference.mesh.triangles)
+    surface = Surface(mesh, reference.twins, reference.touching)
+    fit = slide(fitter, surface, example.vertices, usable, example.landmarks, _ROUNDS)
+    return fit, drop(reference, surface, fit.vertices, reference.touching, usable)[0]
+
+
+def _symmetric(points: FloatArray, twins: IntArray) -> FloatArray:
+    return np.where(twins[:, None] < 0, points, (points + points[twins] * FLIP) / 2)
+
+
+def _symmetric_part(observed: FloatArray, stations: Stations) -> FloatArray:
+    """A landmark with no twin speaks for both sides; on the midline it has no symmetric x."""
+    seen = np.zeros(observed.shape, bool)
+    seen[:, : stations.sites] = seen[stations.sides, stations.columns] = True
+    lone = ~seen.all(0)
+    sideways = lone & (np.abs(stations.points[stations.station, 0]) < 1e-9) & (stations.directions[:, 0] == 1)
+    return np.asarray(np.where(sideways, 0, (observed * seen).sum(0) / seen.sum(0)))
+
+
+def _modes(fits: list[Fit], stations: Stations) -> SingleArray:
+    count = stations.sites
+    shapes = [
+        np.concatenate([
+            (fit.displacements[:count] + fit.displacements[count:] * FLIP) / 2,
+            by_parity(fit.explained)[0, count:].reshape(-1, 3),
+        ])
+        for fit in fits
+    ]  # fmt: skip
+    model = fit_pca(np.array(shapes))
+    return np.asarray(model.modes * np.sqrt(model.variances)[:, None, None], np.float32)
