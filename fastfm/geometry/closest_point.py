@@ -12,6 +12,7 @@ from fastfm.core.vectors import Vector, add, dot, row, scaled, set_row, subtract
 from fastfm.geometry.mesh import Mesh
 from fastfm.geometry.surface_points import SurfacePoints
 
+_MANY = 20_000  # queries
 _LEAF = 4  # triangles
 TREE_DEPTH = 128  # more than the bits of a key
 
@@ -35,10 +36,7 @@ def build_tree(mesh: Mesh) -> TriangleTree:
     count = len(mesh.triangles)
     if not count:
         raise InputError("a mesh without triangles has no closest points")
-    keys = np.empty(count, np.int64)
-    _morton_keys(mesh.vertices, mesh.triangles, keys)
-    keys.sort()
-    order = (keys & 0xFFFFFFFF).astype(np.int32)
+    keys, order = _morton_order(mesh.vertices, mesh.triangles)
     corners = mesh.triangles.take(order, axis=0)
     boxes, links = np.empty((2 * count, 6)), np.empty((2 * count, 2), np.int32)
     nodes = _build(mesh.vertices, corners, keys, boxes, links)
@@ -49,13 +47,23 @@ def closest_points(queries: FloatArray, tree: TriangleTree, *, reach: float = np
     """The nearest point of the mesh to each of `queries`, shape (m, 3). A short `reach` is faster."""
     queries = np.require(queries, np.float64, KERNEL_LAYOUT)
     count = len(queries)
+    visit = np.arange(count, dtype=np.int32)
+    if count > _MANY:  # neighbours in turn find their part of the tree in the cache
+        visit = _morton_order(np.nan_to_num(queries, posinf=0, neginf=0), np.repeat(visit, 3).reshape(-1, 3))[1]
     result = ClosestPoints(np.empty(count, np.int32), np.empty((count, 3)), np.empty((count, 3)), np.empty(count))
     _closest(
-        queries, float(reach), tree.mesh.vertices, tree.corners, tree.order, tree.boxes, tree.links,
+        queries, visit, float(reach), tree.mesh.vertices, tree.corners, tree.order, tree.boxes, tree.links,
         np.empty(TREE_DEPTH, np.int32), np.empty(TREE_DEPTH),
         result.triangle, result.weights, result.points, result.distances,
     )  # fmt: skip
     return result
+
+
+def _morton_order(vertices: FloatArray, triangles: IntArray) -> tuple[NDArray[np.int64], IntArray]:
+    keys = np.empty(len(triangles), np.int64)
+    _morton_keys(vertices, triangles, keys)
+    keys.sort()
+    return keys, keys.astype(np.int32)  # the low half of a key is its triangle
 
 
 @subroutine
@@ -149,11 +157,11 @@ def _closest_in_triangle(offset: Vector, b: Vector, c: Vector) -> tuple[float, f
 
 @kernel
 def _closest(
-    queries: FloatArray, reach: float, vertices: FloatArray, corners: IntArray, order: IntArray, boxes: FloatArray,
-    links: IntArray, stack: IntArray, gaps: FloatArray, triangle: IntArray, weights: FloatArray, points: FloatArray,
-    distances: FloatArray,
+    queries: FloatArray, visit: IntArray, reach: float, vertices: FloatArray, corners: IntArray, order: IntArray,
+    boxes: FloatArray, links: IntArray, stack: IntArray, gaps: FloatArray, triangle: IntArray, weights: FloatArray,
+    points: FloatArray, distances: FloatArray,
 ) -> None:  # fmt: skip
-    for q in range(len(queries)):
+    for q in visit:
         query = row(queries, q)
         best, owner, best_u, best_v, nearest = reach * reach, -1, 0.0, 0.0, query
         stack[0], gaps[0], depth = 0, 0.0, 1

@@ -36,3 +36,12 @@ def test_flat_and_repeated_triangles():
     mesh = Mesh([[0, 0, 0], [1, 0, 0], [2, 0, 0]], [[0, 1, 2]] * 40 + [[0, 0, 0]])
     found = closest_points(np.array([[1.5, 2, 0], [5, 0, 0]]), build_tree(mesh))
     np.testing.assert_allclose(found.distances, [2, 3])
+
+
+def test_many_queries_are_answered_in_their_own_order():
+    rng = np.random.default_rng(0)
+    tree, queries = build_tree(sheet(rng.normal(size=(12, 9)))), rng.normal(4, 5, (30_000, 3))
+    queries[7] = np.nan
+    np.testing.assert_array_equal(
+        closest_points(queries, tree).distances[:99], closest_points(queries[:99], tree).distances
+    )
