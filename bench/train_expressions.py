@@ -37,7 +37,13 @@ def expressions_of(heads: Population) -> dict[str, np.ndarray]:
     motions[FROWN:] = motions[FROWN] * ~upper, motions[FROWN] * upper  # the mouth and the brows act apart
     rises = np.array([np.einsum("nd,nd->n", motion[chosen], normals) for motion in motions])
     # A registration follows the lips, but not a lid as it slides over the eye.
-    rises[BLINK] = visible_rise(heads, surface, surface + motions[BLINK], surface[chosen]) * np.abs(normals[:, 2])
+    # Half shut, it covers only the upper part, which is another pattern and not a weaker one.
+    shut, half_shut = (
+        visible_rise(heads, surface, surface + share * motions[BLINK], surface[chosen]) * np.abs(normals[:, 2])
+        for share in (1.0, 0.55)
+    )
+    rises[BLINK], motions[BLINK] = shut, np.zeros_like(surface)
+    rises, motions = np.vstack([rises, half_shut]), [*motions, motions[BLINK]]
     return {
         "points": surface[chosen] - tip,
         "rises": rises,

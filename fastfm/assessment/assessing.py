@@ -9,7 +9,6 @@ from fastfm.assessment.expressions import expression_names
 from fastfm.assessment.learning import MINIMUM_PEOPLE
 from fastfm.assessment.measurements import measure, measurements_of
 from fastfm.assessment.observation import observe
-from fastfm.assessment.point_sets import nearest_points
 from fastfm.assessment.quantities import quantities_of
 from fastfm.assessment.result import Assessment, MeasurementScore, Place, RegionScore, Scored
 from fastfm.assessment.scoring import combine, statistics_of
@@ -17,6 +16,7 @@ from fastfm.assessment.screening import as_neutral, screen
 from fastfm.assessment.trends import is_described, terms_of, z_scores
 from fastfm.core.arrays import FloatArray
 from fastfm.core.errors import InputError
+from fastfm.geometry.mesh import lengths
 from fastfm.model.face_model import FaceModel
 from fastfm.model.norms import Chart, Norms
 from fastfm.model.subject import Subject
@@ -75,7 +75,7 @@ def assess_against(case: Case, norms: Norms, subject: Subject, *, neutral: bool 
         size=Scored(float(values.size[0] / expected.size[0]), float(z.size[0])),
         asymmetry=asymmetry[0],
         measurements=measurements,
-        place=_place(chart, swellings, seen.rise),
+        place=_place(chart, swellings, face.comparison.responses[:cells], seen.rise),
         vertices=to_norm(case.registration.vertices),
         to_face=to_norm.inverse(),
         distances=(seen.rise - norm.surface.coefficients @ terms) * unit,
@@ -90,10 +90,13 @@ def assess_against(case: Case, norms: Norms, subject: Subject, *, neutral: bool 
     )
 
 
-def _place(chart: Chart, swellings: FloatArray, rise: FloatArray) -> Place | None:
+def _place(chart: Chart, swellings: FloatArray, responses: FloatArray, rise: FloatArray) -> Place | None:
     if np.isnan(swellings).all():
         return None
     cell = int(np.nanargmax(np.abs(swellings)))
-    members = np.flatnonzero((chart.cell == cell) & np.isfinite(rise))
-    vertex = int(members[nearest_points(chart.centres[cell, None], chart.mean[members])[0]])
+    # Calibration draws a peak towards the quietest cells, so the plain responses around it say where it lies.
+    near = lengths(chart.centres - chart.centres[cell]) < 2 * chart.spacing
+    weights = (near * np.fmax(responses * np.sign(swellings[cell]), 1e-9)) ** 4
+    scored = np.flatnonzero((chart.cell >= 0) & np.isfinite(rise))
+    vertex = int(scored[lengths(chart.mean[scored] - weights @ chart.centres / weights.sum()).argmin()])
     return Place(vertex, chart.regions[chart.region[vertex]] if chart.regions else "", float(swellings[cell]))

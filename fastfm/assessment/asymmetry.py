@@ -9,6 +9,7 @@ from fastfm.model.norms import Chart
 _SAMPLES = 500
 _ROUNDS = 5
 _REACH = 3.0
+_CHEEK_WEIGHT = 0.05
 _LEAST_OF_REGION = 0.3
 
 
@@ -22,12 +23,12 @@ def asymmetry_map(chart: Chart, rise: FloatArray) -> FloatArray:
     sample = sample[:: max(len(sample) // _SAMPLES, 1)]
     motions = np.array([nx, z * nx - x * nz, x * ny - y * nx])  # of the plane: a shift and two turns
     modes, values = motions[:, sample], difference[sample]
-    # The cheeks have the most leverage and are the likeliest to differ, so the rest starts the search.
-    weights = np.where(chart.region[sample] == len(chart.regions) - 1, 0.01, 1.0)
+    # The cheeks have the most leverage and are the likeliest to differ, so the rest mostly decides.
+    weights = prior = np.where(chart.region[sample] == len(chart.regions) - 1, _CHEEK_WEIGHT, 1.0)
     for _ in range(_ROUNDS):
         weighted = modes * weights
         amounts = np.linalg.solve(weighted @ modes.T + 1e-9 * np.eye(3), weighted @ values)
-        weights = robust_weights(np.abs(values - amounts @ modes), _REACH)
+        weights = prior * robust_weights(np.abs(values - amounts @ modes), _REACH)
     return np.asarray(difference - amounts @ motions)
 
 

@@ -36,7 +36,8 @@ CLOSED_EYES = Expression("closed eyes", ("eyes",), ())
 PURSED_LIPS = Expression("pursed lips", _LOWER_FACE, _LIPS)
 DOWNTURNED_MOUTH = Expression("downturned mouth", _LOWER_FACE, _LIPS)
 FROWN = Expression("frown", ("forehead", "eyes"), ())
-EXPRESSIONS = (OPEN_MOUTH, SMILE, CLOSED_EYES, PURSED_LIPS, DOWNTURNED_MOUTH, FROWN)  # in the file's order
+# In the file's order; eyes are there twice, shut and half shut.
+EXPRESSIONS = (OPEN_MOUTH, SMILE, CLOSED_EYES, PURSED_LIPS, DOWNTURNED_MOUTH, FROWN, CLOSED_EYES)
 
 
 def moved_regions(expressions: Sequence[Expression]) -> BoolArray:
@@ -60,19 +61,18 @@ def expression_probes(chart: Chart) -> SingleArray:
         labels = file["labels"].tolist()
         heads = zip(*(file[key].astype(np.float64) for key in ("points", "rises", "landmarks", "motions")), strict=True)
         looks = np.stack([_carried(chart, labels, *head) for head in heads], axis=1)
-    x = np.concatenate([chart.centres[:, 0], chart.landmarks[chart.central, 0].repeat(3)])
+    x = chart.places[:, 0]
     left = 0.5 + 0.5 * np.tanh(x / chart.spacing)
     sides = np.array([np.ones_like(x), left, 1 - left])
     return np.asarray((looks[:, :, None] * sides).reshape(-1, len(x)), np.float32)
 
 
-def clearest_expression(responses: FloatArray, amounts: FloatArray, threshold: float) -> Expression | None:
-    """From the expression probes' calibrated `responses`, and their `amounts`."""
+def evidence_of(responses: FloatArray, amounts: FloatArray, *, both_sides: bool = True) -> FloatArray:
+    """For each expression, the best response among the head models, from its probes' `responses` and `amounts`."""
     responses, amounts = responses.reshape(len(EXPRESSIONS), -1, 3), amounts.reshape(len(EXPRESSIONS), -1, 3)
     whole = amounts[..., 0]
-    one_sided = (amounts[..., 1:] < _LEAST_BALANCE * whole[..., None]).any(-1)
-    shown = (responses[..., 0] > threshold) & (whole > _LEAST_AMOUNT) & ~one_sided
-    return EXPRESSIONS[int(np.where(shown, responses[..., 0], 0).max(1).argmax())] if shown.any() else None
+    one_sided = both_sides & (amounts[..., 1:] < _LEAST_BALANCE * whole[..., None]).any(-1)
+    return np.asarray(np.where((whole > _LEAST_AMOUNT) & ~one_sided, responses[..., 0], 0).max(1))
 
 
 def _carried(

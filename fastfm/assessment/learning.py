@@ -5,17 +5,20 @@ through the sums for each vertex and each measurement.
 """
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
 from fastfm.assessment.asymmetry import asymmetry_map
-from fastfm.assessment.calibration import Calibration, Sample, calibrate
+from fastfm.assessment.calibration import Calibration, calibrate
 from fastfm.assessment.case import Case
 from fastfm.assessment.chart import draw_chart
+from fastfm.assessment.expressions import Expression
 from fastfm.assessment.observation import Observation, observe
 from fastfm.assessment.quantities import quantities_of
+from fastfm.assessment.sample import Sample
 from fastfm.assessment.screening import as_neutral, screen
 from fastfm.assessment.trends import TrendSums, is_described, supported_covariates, terms_of
 from fastfm.assessment.variation import kernels_of
@@ -30,12 +33,15 @@ SAMPLE_SIZE = 300
 _CHARTED = 16  # scans that place the landmarks on the mean face
 _BLOCK = 16
 
+_Observed = dict[int, tuple[Case, Observation]]  # by the number of the scan
+
 
 @dataclass(frozen=True, eq=False)
 class _Variant:
     covariates: Covariates
     weights: FloatArray  # of every scan; 0 for one that lacks a covariate
     calibration: Calibration
+    expressions: dict[int, tuple[Expression, ...]]  # of the sample's scans, found while each was left out
 
 
 def learn_norms(cases: Sequence[Case], subjects: Sequence[Subject], atlas: Atlas) -> Norms | None:
@@ -46,25 +52,11 @@ def learn_norms(cases: Sequence[Case], subjects: Sequence[Subject], atlas: Atlas
         return None
     loaded = {index: cases[index] for index in _spread_out(people)}
     chart = draw_chart(atlas, list(loaded.values())[:_CHARTED])
-    observed = {}
+    sample: _Observed = {}
     for index, case in loaded.items():
         with contextlib.suppress(ScanError):
-            observed[index] = observe(case, chart)
-
-    variants, kernels = [], kernels_of(chart)
-    for age, sex in ((True, True), (True, False), (False, True), (False, False)):
-        described = np.array([is_described(subject, age=age, sex=sex) for subject in subjects])
-        rows = [index for index in observed if described[index]]
-        present, renumbered = np.unique(people[rows], return_inverse=True)
-        covariates = supported_covariates(
-            [s for s, kept in zip(subjects, described, strict=True) if kept], people[described], age=age, sex=sex
-        )
-        if covariates is None or len(present) < MINIMUM_PEOPLE + covariates.degree + sex:
-            continue
-        terms = np.array([terms_of(covariates, subjects[index]) for index in rows])
-        sample = Sample([loaded[i] for i in rows], [observed[i] for i in rows], terms, renumbered.astype(np.int32))
-        weights = described / np.maximum(np.bincount(people, described), 1)[people]
-        variants.append(_Variant(covariates, weights, calibrate(sample, chart, kernels)))
+            sample[index] = case, observe(case, chart)
+    variants = list(_variants(sample, subjects, people, chart))
     if not variants:
         return None
 
@@ -72,11 +64,10 @@ def learn_norms(cases: Sequence[Case], subjects: Sequence[Subject], atlas: Atlas
     for start in range(0, len(cases), _BLOCK):
         values = {}
         for index in range(start, min(start + _BLOCK, len(cases))):
-            case, variant = loaded.get(index) or cases[index], next(v for v in variants if v.weights[index])
             with contextlib.suppress(ScanError):
-                values[index] = _values(
-                    case, observed.get(index) or observe(case, chart), subjects[index], chart, variant
-                )
+                richest = next(variant for variant in variants if variant.weights[index])
+                case, plain = sample.get(index) or (cases[index], None)
+                values[index] = _values(case, plain, richest.expressions.get(index), subjects[index], chart, richest)
         for variant in variants:
             if rows := [index for index in values if variant.weights[index]]:
                 terms = np.array([terms_of(variant.covariates, subjects[index]) for index in rows])
@@ -89,6 +80,23 @@ def learn_norms(cases: Sequence[Case], subjects: Sequence[Subject], atlas: Atlas
     return Norms(chart, tuple(_norm(variant, sums[variant], len(chart.mean)) for variant in variants), known)
 
 
+def _variants(observed: _Observed, subjects: Sequence[Subject], people: IntArray, chart: Chart) -> Iterator[_Variant]:
+    """One for each choice of covariates that the reference supports, since a patient's may be unknown."""
+    kernels = kernels_of(chart)
+    for age, sex in ((True, True), (True, False), (False, True), (False, False)):
+        described = np.array([is_described(subject, age=age, sex=sex) for subject in subjects])
+        rows = [index for index in observed if described[index]]
+        present, renumbered = np.unique(people[rows], return_inverse=True)
+        covariates = supported_covariates(list(compress(subjects, described)), people[described], age=age, sex=sex)
+        if covariates is None or len(present) < MINIMUM_PEOPLE + covariates.degree + sex:
+            continue
+        terms = np.array([terms_of(covariates, subjects[index]) for index in rows])
+        cases, observations = zip(*(observed[index] for index in rows), strict=True)
+        learned = calibrate(Sample(chart, kernels, cases, observations, terms, renumbered.astype(np.int32)))
+        weights = described / np.maximum(np.bincount(people, described), 1)[people]
+        yield _Variant(covariates, weights, learned, dict(zip(rows, learned.expressions, strict=True)))
+
+
 def _spread_out(people: IntArray) -> list[int]:
     """At most `SAMPLE_SIZE` scans, evenly over the cohort, and of as many people as that allows."""
     chosen = np.arange(len(people))
@@ -99,11 +107,16 @@ def _spread_out(people: IntArray) -> list[int]:
     return [int(index) for index in chosen]
 
 
-def _values(case: Case, observation: Observation, subject: Subject, chart: Chart, variant: _Variant) -> FloatArray:
-    """The rise of each vertex, then the quantities, without what an expression moved."""
-    terms, variation = terms_of(variant.covariates, subject), variant.calibration.variation
-    face = as_neutral(observation, chart, variation, terms)
-    seen = screen(case, chart, variation, variant.calibration.probe_spread, terms, face).observation
+def _values(
+    case: Case, plain: Observation | None, expressions: tuple[Expression, ...] | None, subject: Subject, chart: Chart,
+    variant: _Variant,
+) -> FloatArray:  # fmt: skip
+    """The rise of each vertex, then the quantities, without what an expression moved. None means not yet known."""
+    seen = plain if plain and not expressions else observe(case, chart, expressions or ())
+    if expressions is None:
+        terms, learned = terms_of(variant.covariates, subject), variant.calibration
+        face = as_neutral(seen, chart, learned.variation, terms)
+        seen = screen(case, chart, learned.variation, learned.probe_spread, terms, face).observation
     return np.concatenate([seen.rise, quantities_of(case, chart, seen, asymmetry_map(chart, seen.rise)).joined()])
 
 

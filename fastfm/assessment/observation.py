@@ -14,7 +14,7 @@ from fastfm.statistics.procrustes import Similarity, align
 
 LEAST_CELLS = 0.2  # the share of the face that an alignment or an overall score needs
 _LEAST_OF_CELL = 0.7
-_ROUNDS = 4
+_ROUNDS = 3
 _REACH = 2.5  # medians of the residual at which a cell's weight has fallen to a quarter
 
 

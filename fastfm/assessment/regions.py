@@ -31,7 +31,7 @@ def draw_regions(vertices: FloatArray, marks: Mapping[str, FloatArray]) -> tuple
         "chin": (x < ch[0] + 0.1 * width) & (y < fold),
     }
     region = np.select(list(rules.values()), [REGIONS.index(name) for name in rules], REGIONS.index("cheeks"))
-    below_hair = y < n[1] + 0.45 * width
+    below_hair = y < n[1] + 0.55 * width
     before_ears = z > np.interp(y, [pg[1], ch[1], sn[1], eye[1], eye[1] + 0.3 * width], _back(width, ex, ch, pg))
     above_neck = y > pg[1] - 0.2 * width + 0.55 * np.maximum(x - ch[0], 0)
     return region.astype(np.int32), below_hair & before_ears & above_neck

@@ -25,7 +25,8 @@ def statistics_of(chart: Chart, comparison: Comparison, spread: FloatArray, prob
     known = np.isfinite(local)
     rows = np.full((1 + len(chart.regions), _STATISTICS), np.nan)
     if known.mean() >= LEAST_CELLS:
-        rows[0] = comparison.within, comparison.beyond, local[known].max()
+        # The largest of fewer is smaller, by about this much.
+        rows[0] = comparison.within, comparison.beyond, local[known].max() - 2 * np.log(known.mean())
     for index, row in enumerate(rows[1:]):
         inside = chart.cell_region == index
         if (count := np.count_nonzero(seen := inside & known)) > _LEAST_OF_REGION * np.count_nonzero(inside):

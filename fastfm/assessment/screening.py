@@ -2,14 +2,19 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from fastfm.assessment.case import Case
-from fastfm.assessment.expressions import Expression, clearest_expression
+from fastfm.assessment.expressions import EXPRESSIONS, Expression, evidence_of
 from fastfm.assessment.observation import Observation, observe
 from fastfm.assessment.variation import Comparison, compare
 from fastfm.core.arrays import FloatArray
+from fastfm.geometry.mesh import lengths
 from fastfm.model.norms import Chart, Variation
 
-_THRESHOLD = 4.0  # standard deviations among the reference's neutral faces
+_THRESHOLD = 3.7  # standard deviations among the reference's neutral faces
+_CONFIRMATION = 2.0
+_LUMP = 1.7  # radius, in cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,13 +32,30 @@ def screen(
     case: Case, chart: Chart, variation: Variation, probe_spread: FloatArray, terms: FloatArray, face: Screened
 ) -> Screened:
     """Set aside the clearest expression of `face` and look again, since a strong one mimics others."""
-    cells = len(chart.centres)
     while chart.regions:
-        responses, amounts = face.comparison.responses / probe_spread, face.comparison.amounts
-        found = clearest_expression(responses[cells:], amounts[cells:], _THRESHOLD)
-        if found is None or found in face.expressions:
+        evidence = _evidence(chart, face.comparison, probe_spread, both_sides=True)
+        found = int(evidence.argmax())
+        if evidence[found] < _THRESHOLD or EXPRESSIONS[found] in face.expressions:
             break
-        expressions = (*face.expressions, found)
+        # A lump beside the mouth or between the brows is no expression: one must show without its clearest place.
+        rest = compare(chart, variation, terms, _without_clearest_place(chart, face, probe_spread))
+        if _evidence(chart, rest, probe_spread, both_sides=False)[found] < _CONFIRMATION:
+            break
+        expressions = (*face.expressions, EXPRESSIONS[found])
         observation = observe(case, chart, expressions)
         face = Screened(expressions, observation, compare(chart, variation, terms, observation.features))
     return face
+
+
+def _evidence(chart: Chart, comparison: Comparison, spread: FloatArray, *, both_sides: bool) -> FloatArray:
+    cells, responses = len(chart.centres), comparison.responses / spread
+    # A face that is unusual all over excites every probe, and must not lose its regions to a chance likeness.
+    known = np.abs(responses[:cells][np.isfinite(responses[:cells])])
+    unrest = np.sort(np.append(known, 0))[len(known) // 2]  # the median: 0.67 in a typical healthy face
+    return evidence_of(responses[cells:] / max(unrest, 1.0), comparison.amounts[cells:], both_sides=both_sides)
+
+
+def _without_clearest_place(chart: Chart, face: Screened, spread: FloatArray) -> FloatArray:
+    cells = len(chart.centres)
+    place = chart.centres[np.nan_to_num(np.abs(face.comparison.responses / spread)[:cells]).argmax()]
+    return np.where(lengths(chart.places - place) < _LUMP * chart.spacing, np.nan, face.observation.features)

@@ -35,18 +35,19 @@ class Comparison:
     """NaN stands for what the face does not show."""
 
     residual: FloatArray  # (f,), from the trend
-    filled: FloatArray  # (f,), the same with its gaps at their likeliest values
-    within: float  # squared Mahalanobis distance in the reference's modes
-    beyond: float  # likewise for what they cannot express, for each measured feature
+    filled: FloatArray  # (f,), the features, with the gaps at their likeliest values
+    within: float  # squared Mahalanobis distance in the reference's modes, for each that the face shows
+    beyond: float  # likewise for what they cannot express, for each other dimension
     responses: FloatArray  # (p,), of the probes, in standard errors
     amounts: FloatArray  # (p,), of each probe in the face
 
 
 def kernels_of(chart: Chart) -> Kernels:
-    cells, marks = len(chart.centres), chart.landmarks[chart.central]
-    places = np.vstack([chart.centres, marks.repeat(3, axis=0)])
+    cells, places = len(chart.centres), chart.places
     normals = np.column_stack([np.bincount(chart.cell + 1, axis)[1:] for axis in chart.normals.T])
-    directions = np.vstack([normals / np.bincount(chart.cell + 1)[1:, None], np.tile(np.eye(3), (len(marks), 1))])
+    directions = np.vstack(
+        [normals / np.bincount(chart.cell + 1)[1:, None], np.tile(np.eye(3), (chart.central.sum(), 1))]
+    )
     squares = squared_distances(places, places) / (2 * chart.spacing**2)
     generic = _SMOOTH_SHARE * np.exp(-squares / _SMOOTH**2) * (directions @ directions.T)
     generic += _ROUGH_SHARE * np.eye(len(places))
@@ -69,7 +70,8 @@ def fit_variation(chart: Chart, kernels: Kernels, trend: Trend, residuals: Float
     covariance += scatter * (trust + (1 - trust) * kernels.taper)
     precision = np.linalg.inv(covariance).astype(np.float32)
     strengths = np.einsum("pf,pf->p", chart.probes @ precision, chart.probes).astype(np.float64)
-    return Variation(trend, (trust * scatter).astype(np.float32), precision, strengths)
+    own = (trust * scatter).astype(np.float32)
+    return Variation(trend, own, precision, float(np.vdot(own, precision)), strengths)
 
 
 def compare(chart: Chart, variation: Variation, terms: FloatArray, features: FloatArray) -> Comparison:
@@ -77,19 +79,21 @@ def compare(chart: Chart, variation: Variation, terms: FloatArray, features: Flo
     residual, precision = departures(variation.trend, terms, features), variation.precision
     missing = np.flatnonzero(np.isnan(residual))
     filled, strengths = np.nan_to_num(residual).astype(np.float32), variation.strengths
+    modes = variation.modes
     if len(missing):
         rows = precision[missing]
         inverse = np.linalg.inv(rows[:, missing])
         filled[missing] = -inverse @ (rows @ filled)
         overlap = rows @ chart.probes.T
         strengths = strengths - np.einsum("mp,mp->p", inverse @ overlap, overlap)
+        modes -= float(np.vdot(inverse @ rows, rows @ variation.scatter))
     whitened = precision @ filled
     within = float(whitened @ variation.scatter @ whitened)
-    beyond = (float(whitened @ filled) - within) / max(len(residual) - len(missing), 1)
+    beyond = (float(whitened @ filled) - within) / max(len(residual) - len(missing) - modes, 1)
+    within /= max(modes, 1)
     strengths = np.where(strengths > 0.1 * variation.strengths, strengths, np.nan)
     cells = len(chart.centres)
     strengths[:cells][np.isnan(residual[:cells])] = np.nan
     matches = chart.probes @ whitened
-    return Comparison(
-        residual, filled.astype(np.float64), within, beyond, matches / np.sqrt(strengths), matches / strengths
-    )
+    likeliest = np.where(np.isnan(features), variation.trend.coefficients @ terms + filled, features)
+    return Comparison(residual, likeliest, within, beyond, matches / np.sqrt(strengths), matches / strengths)

@@ -6,6 +6,8 @@ features: the rise of each of c cells along the mean's normals, then the offsets
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from fastfm.core.arrays import BoolArray, FloatArray, IntArray, SingleArray
 
 
@@ -26,6 +28,11 @@ class Chart:
     landmarks: FloatArray  # (L, 3), on the mean face
     central: BoolArray  # (L,), the landmarks among the cells, whose offsets are features
     probes: SingleArray  # (p, f), patterns to look for: a swelling at each cell, then the expressions
+
+    @property
+    def places(self) -> FloatArray:
+        """Where each feature lies, shape (f, 3)."""
+        return np.vstack([self.centres, self.landmarks[self.central].repeat(3, axis=0)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +61,7 @@ class Variation:
     trend: Trend
     scatter: SingleArray  # (f, f), the part of their covariance that the reference's own modes express
     precision: SingleArray  # (f, f), the inverse of the whole covariance
+    modes: float  # how many dimensions the scatter takes up: the trace of its product with the precision
     strengths: FloatArray  # (p,), the squared Mahalanobis length of each probe
 
 

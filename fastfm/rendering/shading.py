@@ -71,7 +71,7 @@ def _shade(
     points: FloatArray, triangles: IntArray, normals: FloatArray, paint: Colours, owner: IntArray, ambient: float,
     pixels: Colours,
 ) -> None:  # fmt: skip
-    """`points` and `normals` are in the picture's frame. No normals means flat triangles, and one `paint` one colour."""
+    """`points` and `normals` are in the picture's frame. With no normals, triangles are flat."""
     stride = int(len(paint) > 1)
     for y in range(owner.shape[0]):
         for x in range(owner.shape[1]):

@@ -1,0 +1,66 @@
+"""Expressions within the reference itself, where a covariance learned from all its faces would hide them."""
+
+import numpy as np
+
+from fastfm.assessment.expressions import EXPRESSIONS, evidence_of
+from fastfm.assessment.observation import observe
+from fastfm.assessment.sample import Sample
+from fastfm.assessment.screening import Screened, screen
+from fastfm.assessment.trends import fit_trend
+from fastfm.assessment.variation import fit_variation
+from fastfm.core.arrays import FloatArray
+
+_SUSPICION, _CERTAINTY = 1.7, 4.5  # standard deviations
+_BREADTH = 1.3  # healthy faces excite the broad probes of expressions more than the narrow ones of swellings
+_LEAST_CLEAR_PEOPLE = 10
+
+
+def first_look(sample: Sample) -> tuple[list[Screened], list[Screened]]:
+    """The faces without their likely expressions, to learn from, and without only the certain ones.
+
+    A generic covariance names suspects generously; the faces that it clears then judge them.
+    """
+    chart, features = sample.chart, np.array([observation.features for observation in sample.observations])
+    generic = fit_variation(chart, sample.kernels, fit_trend(sample.terms, sample.weights, features), features[:0])
+    faces = [sample.compared(row, observation, generic) for row, observation in enumerate(sample.observations)]
+    if not chart.regions:
+        return faces, faces
+    cells = len(chart.centres)
+    amounts = np.array([face.comparison.amounts[cells:] for face in faces])
+    centre, spread = np.transpose([_neutral_amount(column[np.isfinite(column)]) for column in amounts.T])
+    least = _BREADTH * _typical_response(faces) / np.sqrt(generic.strengths[cells:])
+    spread = np.maximum(spread, least) * (1 + 4 / len(faces))  # a few faces show the centre and the spread poorly
+    evidence = np.array([evidence_of(excess / spread, excess) for excess in amounts - centre])
+    strongest = evidence.max(1)
+    for row in np.flatnonzero(strongest > _CERTAINTY):
+        found = (EXPRESSIONS[evidence[row].argmax()],)
+        faces[row] = sample.compared(row, observe(sample.cases[row], chart, found), generic, found)
+
+    certain, clear = list(faces), strongest <= _SUSPICION
+    if not clear.all() and len(set(sample.people[clear])) >= _LEAST_CLEAR_PEOPLE:
+        judges, rows = sample.learn(faces, clear), np.flatnonzero(~clear)
+        suspects = [sample.compared(row, faces[row].observation, judges, faces[row].expressions) for row in rows]
+        typical = np.full(len(chart.probes), _typical_response(suspects))
+        typical[cells:] *= _BREADTH
+        for row, suspect in zip(rows, suspects, strict=True):
+            faces[row] = screen(sample.cases[row], chart, judges, typical, sample.terms[row], suspect)
+    return faces, certain
+
+
+def _typical_response(faces: list[Screened]) -> float:
+    """A robust standard deviation over all probes."""
+    responses = np.abs([face.comparison.responses for face in faces])
+    return 1.4826 * float(np.median(responses[np.isfinite(responses)])) + 1e-9
+
+
+def _neutral_amount(amounts: FloatArray) -> tuple[float, float]:
+    """Centre and spread among neutral faces, though up to half have an expression, which only ever adds.
+
+    The centre is that of the shortest interval that holds half, and the spread comes from the faces below it.
+    """
+    ordered, half = np.sort(amounts), len(amounts) // 2
+    if half < 2:
+        return np.nan, np.nan
+    first = int((ordered[half:] - ordered[: len(ordered) - half]).argmin())
+    centre = float(ordered[first : first + half + 1].mean())
+    return centre, float(np.sqrt(np.mean((ordered[: first + half // 2 + 1] - centre) ** 2))) + 1e-9
