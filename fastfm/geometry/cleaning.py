@@ -90,10 +90,9 @@ def clean_mesh(mesh: Mesh) -> Cleaned:
     sizes = np.bincount(parts)
     specks = sizes < min(_SPECK, sizes.max() / 100)
     counts["dropped loose specks"] += int(specks.sum())
-    kept = ~specks.take(parts)
-    mesh, _ = submesh(mesh, kept)
-    if specks.any():
-        parts = (np.cumsum(~specks, dtype=np.int32) - 1).take(parts[kept])
+    if any(counts.values()):
+        renumbered = np.where(specks, -1, np.cumsum(~specks, dtype=np.int32) - 1).take(parts)
+        mesh, parts = submesh(mesh, renumbered >= 0)[0], renumbered[renumbered >= 0]
     return Cleaned(mesh, parts, tuple(f"{what} ({count:,})" for what, count in counts.items() if count))
 
 
@@ -114,7 +113,7 @@ def _typical_edge_and_centre(mesh: Mesh) -> tuple[float, FloatArray]:
 def _weld(mesh: Mesh, centre: FloatArray, tolerance: float, counts: Counter[str]) -> Mesh:
     first, own = first_in_place(mesh.vertices, centre, tolerance), np.arange(len(mesh.vertices), dtype=np.int32)
     used = np.zeros(len(own), bool)
-    used[mesh.triangles.ravel()] = True
+    _mark_used(mesh.triangles, used)
     counts["dropped unreferenced vertices"] += int((~used).sum())
     repeated = (first >= 0) & (first != own) & used
     if not repeated.any():
@@ -137,11 +136,9 @@ def _triangle_kinds(mesh: Mesh, edge: float) -> IntArray:
 
 def _drop_duplicates(mesh: Mesh, counts: Counter[str]) -> tuple[Mesh, IntArray]:
     twins = twin_edges(mesh.triangles)
-    # Each edge of a duplicate is crowded, or else is shared with its one double.
-    beyond = mesh.triangles.take(twins[:, 0] // 3, axis=0)
-    apex = mesh.triangles[:, 2]
-    doubled = (beyond[:, 0] == apex) | (beyond[:, 1] == apex) | (beyond[:, 2] == apex)
-    suspects = np.flatnonzero((twins[:, 0] == CROWDED) | (doubled & (twins[:, 0] >= 0)))
+    may_repeat = np.empty(len(twins), bool)
+    _mark_possible_duplicates(mesh.triangles, twins, may_repeat)
+    suspects = np.flatnonzero(may_repeat)
     corners = np.sort(mesh.triangles[suspects], axis=1)
     order = np.lexsort(corners.T)
     repeats = suspects[order[1:][(corners[order[1:]] == corners[order[:-1]]).all(1)]]
@@ -160,7 +157,8 @@ def _flip_away_flat_triangles(mesh: Mesh, twins: IntArray, edge: float) -> Mesh:
         corners = mesh.vertices.take(mesh.triangles[which], axis=0)
         longest = (3 * which + lengths(corners - corners[:, [1, 2, 0]]).argmax(1)).astype(np.int32)
         beyond = twins.take(longest)
-        free = np.flatnonzero((beyond >= 0) & ~flat[beyond // 3])
+        joins_two = (twins[which] >= 0).sum(1) > 1  # else it only hangs on the surface
+        free = np.flatnonzero(joins_two & (beyond >= 0) & ~flat[beyond // 3])
         free = free[np.unique(beyond[free] // 3, return_index=True)[1]]
         if not flips_left or not len(free):
             break
@@ -225,3 +223,19 @@ def _classify(vertices: FloatArray, triangles: IntArray, lowest: float, longest:
             kinds[t] = _COLLAPSED
         else:
             kinds[t] = _NO_AREA if 2 * dot(normal, normal) < lowest * lowest * squares else _SOUND
+
+
+@kernel
+def _mark_used(triangles: IntArray, used: BoolArray) -> None:
+    for t in range(len(triangles)):
+        for k in range(3):
+            used[triangles[t, k]] = True
+
+
+@kernel
+def _mark_possible_duplicates(triangles: IntArray, twins: IntArray, marks: BoolArray) -> None:
+    # Each edge of a duplicate is crowded, or else is shared with its one double.
+    for t in range(len(twins)):
+        other, apex = max(twins[t, 0], 0) // 3, triangles[t, 2]
+        doubled = triangles[other, 0] == apex or triangles[other, 1] == apex or triangles[other, 2] == apex
+        marks[t] = doubled or twins[t, 0] == CROWDED

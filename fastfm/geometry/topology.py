@@ -5,6 +5,7 @@ linear in the size of the mesh, whatever the valence of its vertices.
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastfm.core.arrays import KERNEL_LAYOUT, BoolArray, IntArray
 from fastfm.core.kernel import kernel, subroutine
@@ -12,6 +13,8 @@ from fastfm.geometry.mesh import Mesh
 
 BOUNDARY = -1  # no other triangle has this edge
 CROWDED = -2  # more than two triangles have it
+
+Unsigned = NDArray[np.uint32]  # spares a kernel the test for a negative index
 
 
 def twin_edges(triangles: IntArray) -> IntArray:
@@ -22,8 +25,8 @@ def twin_edges(triangles: IntArray) -> IntArray:
     triangles = np.require(triangles, np.int32, KERNEL_LAYOUT)
     vertices = int(triangles.max(initial=0)) + 1
     twins = np.full(triangles.shape, BOUNDARY, np.int32)
-    ends, last = np.zeros(vertices + 1, np.int32), np.full(vertices, -1, np.int32)
-    _twin_edges(triangles, ends, np.empty((triangles.size, 2), np.int32), last, twins.reshape(-1))
+    ends, last = np.zeros(vertices, np.uint32), np.zeros(vertices, np.uint32)
+    _twin_edges(triangles.view(np.uint32), ends, np.empty((triangles.size, 2), np.uint32), last, twins.reshape(-1))
     return twins
 
 
@@ -40,13 +43,15 @@ def next_edges(half_edges: IntArray) -> IntArray:
 def connected_parts(twins: IntArray) -> IntArray:
     """Each triangle's part, shape (t,), numbered from 0 as they first appear. Parts are joined by edges alone."""
     parts = np.empty(len(twins), np.int32)
-    _connected_parts(twins, parts)
+    _connected_parts(twins, parts.view(np.uint32))
     return parts
 
 
 def miswound_edges(triangles: IntArray, twins: IntArray) -> BoolArray:
     """Which half-edges run the same way as their twins, shape (t, 3)."""
-    return np.asarray((triangles.take(twins, mode="clip") == triangles) & (twins >= 0))
+    miswound = np.empty(twins.shape, bool)
+    _compare_twins(np.require(triangles, np.int32, KERNEL_LAYOUT).reshape(-1), twins.reshape(-1), miswound.reshape(-1))
+    return miswound
 
 
 def split_bow_ties(mesh: Mesh, twins: IntArray) -> tuple[Mesh, IntArray]:
@@ -56,7 +61,9 @@ def split_bow_ties(mesh: Mesh, twins: IntArray) -> tuple[Mesh, IntArray]:
     """
     count = len(mesh.vertices)
     corners, copied = np.full(mesh.triangles.size, -1, np.int32), np.empty(mesh.triangles.size, np.int32)
-    copies = _split_fans(mesh.triangles.reshape(-1), twins.reshape(-1), np.zeros(count, bool), corners, copied)
+    copies = _split_fans(
+        mesh.triangles.view(np.uint32).ravel(), twins.reshape(-1), np.zeros(count, bool), corners, copied
+    )
     old = np.concatenate([np.arange(count, dtype=np.int32), copied[:copies]])
     return Mesh(mesh.vertices.take(old, axis=0), corners.reshape(-1, 3)) if copies else mesh, old
 
@@ -80,13 +87,14 @@ def _next(half_edge: int) -> int:
 
 
 @kernel
-def _twin_edges(triangles: IntArray, ends: IntArray, edges: IntArray, last: IntArray, twins: IntArray) -> None:
+def _twin_edges(triangles: Unsigned, ends: Unsigned, edges: Unsigned, last: Unsigned, twins: IntArray) -> None:
     # A counting sort gathers the half-edges by their lower vertex; there, `last` finds those with the same higher one.
     for t in range(len(triangles)):
         for k in range(3):
-            ends[min(triangles[t, k], triangles[t, (k + 1) % 3]) + 1] += 1
-    for v in range(len(last)):
-        ends[v + 1] += ends[v]
+            ends[min(triangles[t, k], triangles[t, (k + 1) % 3])] += 1
+    total = 0
+    for v in range(len(ends)):
+        total, ends[v] = total + ends[v], total
     for t in range(len(triangles)):
         for k in range(3):
             a, b = triangles[t, k], triangles[t, (k + 1) % 3]
@@ -94,34 +102,34 @@ def _twin_edges(triangles: IntArray, ends: IntArray, edges: IntArray, last: IntA
             edges[place, 0], edges[place, 1] = max(a, b), 3 * t + k
             ends[min(a, b)] = place + 1
     start = 0
-    for v in range(len(last)):
-        for place in range(start, ends[v]):
-            earlier = last[edges[place, 0]]
-            last[edges[place, 0]] = place
-            if earlier >= start:
-                this, other = edges[place, 1], edges[earlier, 1]
-                if twins[other] == BOUNDARY:
-                    twins[this], twins[other] = other, this
-                else:
-                    if twins[other] >= 0:
-                        twins[twins[other]] = CROWDED
-                    twins[this], twins[other] = CROWDED, CROWDED
-        start = ends[v]
+    for v in range(len(ends)):
+        for slot in range(start, ends[v]):
+            high, this = edges[slot, 0], edges[slot, 1]
+            met = last[high] > start
+            other = edges[np.uint32(last[high] - 1 if met else slot), 1]
+            last[high] = slot + 1
+            # Whether an edge was met is a coin toss, so the usual two cases share one path.
+            if twins[other] == BOUNDARY:
+                twins[this], twins[other] = other | (met - 1), this | (met - 1)
+            else:
+                if twins[other] >= 0:
+                    twins[twins[other]] = CROWDED
+                twins[this], twins[other] = CROWDED, CROWDED
+        start = ends[v] + 0
 
 
 @kernel
-def _connected_parts(twins: IntArray, parts: IntArray) -> None:
+def _connected_parts(twins: IntArray, parts: Unsigned) -> None:
     # Union-find, in which a triangle always points to an earlier one.
     for t in range(len(twins)):
-        parts[t] = root = t
+        parts[t] = root = np.uint32(t)
         for k in range(3):
-            if 0 <= twins[t, k] < 3 * t:
-                other = twins[t, k] // 3
-                while parts[other] != other:
-                    parts[other] = parts[parts[other]]
-                    other = parts[other]
-                parts[max(root, other)] = min(root, other)
-                root = min(root, other)
+            other = parts[min(np.uint32(twins[t, k]) // np.uint32(3), np.uint32(t))]
+            while parts[other] != other:
+                parts[other] = parts[parts[other]]
+                other = parts[other]
+            parts[max(root, other)] = parts[t] = min(root, other)
+            root = min(root, other)
     count = 0
     for t in range(len(twins)):
         if parts[t] == t:
@@ -132,21 +140,27 @@ def _connected_parts(twins: IntArray, parts: IntArray) -> None:
 
 
 @kernel
-def _split_fans(old: IntArray, twins: IntArray, taken: BoolArray, new: IntArray, copied: IntArray) -> int:
+def _compare_twins(starts: IntArray, twins: IntArray, same: BoolArray) -> None:
+    for edge in range(len(twins)):
+        same[edge] = twins[edge] >= 0 and starts[np.uint32(twins[edge])] == starts[edge]
+
+
+@kernel
+def _split_fans(old: Unsigned, twins: IntArray, taken: BoolArray, new: IntArray, copied: IntArray) -> int:
     copies = 0
     for closed in range(2):  # open fans first, each from the half-edge that it starts with
         for first in range(len(old)):
             if (closed or twins[first] < 0) and new[first] < 0:
-                vertex = old[first] + 0
-                if taken[vertex]:
+                vertex = np.int64(old[first])
+                if taken[old[first]]:
                     copied[copies] = vertex
-                    vertex = len(taken) + copies
+                    vertex = np.int64(len(taken) + copies)
                     copies += 1
                 taken[old[first]] = True
-                corner = first
-                while corner >= 0 and new[corner] < 0:
+                corner = np.uint32(first)
+                while corner < len(old) and new[corner] < 0:
                     new[corner] = vertex
-                    corner = twins[corner + 2 if np.uint32(corner) % np.uint32(3) == 0 else corner - 1]
+                    corner = np.uint32(twins[np.uint32(corner - 1 if corner % np.uint32(3) else corner + 2)])
     return copies
 
 

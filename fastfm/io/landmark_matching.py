@@ -1,5 +1,6 @@
 """Which landmarks belong to which scan: by the name of the file, or by the names inside a cohort's table."""
 
+import os
 import re
 import unicodedata
 from collections import defaultdict
@@ -11,13 +12,15 @@ import numpy as np
 
 from fastfm.core.errors import InputError
 from fastfm.geometry.mesh import lengths
-from fastfm.io.files import PathLike, reading
+from fastfm.io.files import reading
 from fastfm.io.landmarks import LANDMARK_SUFFIXES, read_point_sets
 from fastfm.io.point_sets import PointSet, to_given
 from fastfm.model.given import GivenLandmarks, rounding_tolerance
 from fastfm.model.labels import canonical_label
 
-_WORKBOOKS = (".xlsx", ".xls", ".ods")  # not read, but never passed over in silence
+# Workbooks are not read, but neither are they passed over in silence.
+SOUGHT_SUFFIXES = (*LANDMARK_SUFFIXES, ".xlsx", ".xls", ".ods")
+
 _ENDING = re.compile(r"[ _.-](picked_points|landmarks?|lms?|points|markups|fiducials)$", re.IGNORECASE)
 
 
@@ -27,16 +30,18 @@ class Matched:
     unmatched: tuple[str, ...]  # a sentence for each file, or scan in a table, that was not used
 
 
-def match_landmarks(source: PathLike, scans: Mapping[str, Path], *, order: Sequence[str] | None = None) -> Matched:
-    """Read a folder of landmark files, or one file, for `scans`: their paths by ID."""
-    source = Path(source)
+def match_landmarks(
+    source: Path, files: Sequence[Path], scans: Mapping[str, Path], *, order: Sequence[str] | None = None
+) -> Matched:
+    """Read `files`, which are those of the folder `source` or that one file, for `scans`: their paths by ID."""
     if not source.exists():
         raise InputError(f"{source}: no such file or folder of landmarks")
     index = _ScanIndex(scans)
     found: dict[str, list[GivenLandmarks | InputError]] = defaultdict(list)
     unmatched = []
-    for path in _landmark_files(source) if source.is_dir() else [source]:
-        name = path.relative_to(source if source.is_dir() else source.parent).as_posix()
+    alone = not source.is_dir()
+    for path in files:
+        name = path.name if alone else Path(os.path.relpath(path, source)).as_posix()
         stem = re.sub(r"(\.mrk)?\.\w+$", "", name, flags=re.IGNORECASE)
         owners = index.find(stem) or index.find(_ENDING.sub("", stem))
         try:
@@ -44,7 +49,7 @@ def match_landmarks(source: PathLike, scans: Mapping[str, Path], *, order: Seque
         except InputError as error:
             if len(owners) == 1 and not _may_be_notes(path):
                 found[owners[0]].append(error)
-            elif path == source:
+            elif alone:
                 raise
             else:
                 unmatched.append(f"not used: {error}")
@@ -52,7 +57,7 @@ def match_landmarks(source: PathLike, scans: Mapping[str, Path], *, order: Seque
         for point_set in sets:
             by_content = next(filter(None, map(index.find, point_set.names)), [])
             takers = (owners or by_content) if len(sets) == 1 else by_content
-            if not takers and path == source and len(scans) == len(sets) == 1 and not point_set.names:
+            if not takers and alone and len(scans) == len(sets) == 1 and not point_set.names:
                 takers = list(scans)
             if len(takers) == 1:
                 found[takers[0]].append(_given_or_error(point_set, order, path))
@@ -91,17 +96,7 @@ class _ScanIndex:
 
 
 def _key(name: str) -> str:
-    return name.lstrip("0") if name.isdecimal() and name.strip("0") else unicodedata.normalize("NFC", name).casefold()
-
-
-def _landmark_files(folder: Path) -> list[Path]:
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in LANDMARK_SUFFIXES + _WORKBOOKS
-        and not path.is_dir()
-        and not any(part.startswith((".", "~$", "__MACOSX")) for part in path.relative_to(folder).parts)
-    )
+    return name.lstrip("0") if name.isdecimal() and name.strip("0") else unicodedata.normalize("NFKC", name).casefold()
 
 
 def _may_be_notes(path: Path) -> bool:

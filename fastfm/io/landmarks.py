@@ -68,9 +68,10 @@ def _slicer_json(text: str) -> list[PointSet]:
 
 
 def _slicer_csv(text: str) -> list[PointSet]:
-    facts = {key.lower(): value for key, value in re.findall(r"(?m)^\"?# *(\w+) *= *([\w,]*\w)", text)}
+    facts = {key.lower(): value for key, value in re.findall(r"#\s*(\w+)\s*=\s*([\w,]*\w)", text)}
     columns, points = facts.get("columns", _FCSV_COLUMNS).split(","), []
-    for line, cells in enumerate(csv.reader(text.splitlines()), 1):
+    # Slicer keeps the carriage return of a Windows file that it once loaded, in the middle of the line.
+    for line, cells in enumerate(csv.reader(text.replace("\r,", ",").splitlines()), 1):
         if not any(map(str.strip, cells)) or cells[0].startswith("#"):
             continue
         if len(cells) <= columns.index("label"):

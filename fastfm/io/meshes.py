@@ -76,7 +76,7 @@ def write_mesh(
     properties: Mapping[str, NDArray[Any]] | None = None,
     colours: NDArray[np.uint8] | None = None,
 ) -> None:
-    """A binary PLY file, with a value of each of `properties`, shape (n,), and a colour, shape (n, 3), at each vertex."""
+    """Binary PLY. Each of `properties`, shape (n,), and `colours`, shape (n, 3), has a value for each vertex."""
     if Path(path).suffix.lower() != ".ply":
         raise InputError(f"{Path(path).name}: meshes are written as PLY, so the name must end in .ply")
     channels = {} if colours is None else dict(zip(("red", "green", "blue"), colours.astype(np.uint8).T, strict=True))

@@ -20,7 +20,7 @@ from fastfm.model.landmarks import Source
 
 _NOT_PLACED = (-1, 999, -999, 9999, -9999)  # in every coordinate, as tpsDig, Landmark Editor and MorphoJ have it
 _SKIPPED = ("", "-")
-_PROVENANCE = re.compile(r"(given|found|inferred) ?(?:± ?([\d.,eE+-]*))? ?at \((\S+) (\S+) (\S+)\)")
+_PROVENANCE = re.compile(r"(given|found|inferred) ?(?:± ?([\d.,e+-]*))? ?at \((\S+) (\S+) (\S+)\)")
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def to_given(point_set: PointSet, order: Sequence[str] | None, origin: str) -> G
     uncertainty, unmoved = np.full(len(kept), np.nan), np.zeros(len(kept), bool)
     tolerance = rounding_tolerance(points)
     for row, index in enumerate(kept):
-        if note := _PROVENANCE.search(point_set.points[index].provenance):
+        if note := _PROVENANCE.search(point_set.points[index].provenance.lower()):
             written = np.array([parse_number(cell) for cell in note.groups()[2:]])
             if lengths(points[row] - written) <= tolerance:
                 sources[row], uncertainty[row], unmoved[row] = cast(Source, note[1]), parse_number(note[2] or ""), True

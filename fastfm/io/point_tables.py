@@ -16,6 +16,7 @@ _SCAN_COLUMNS = (
 )  # fmt: skip
 _NO_LABEL = ("", "pos", "position", "coord", "coords", "coordinate")  # as in `pos_x`
 _UNITS = re.compile(r"\s*[(\[].*[)\]]$|[ _](mm|cm|m|px)$")
+_UNITS_ROW = re.compile(r"([(\[]?(mm|cm|px)[)\]]?){2,}")
 _AXIS_LAST = re.compile(r"(?P<label>.*?)[ _.:-]*(?P<axis>[xyzXYZ])")
 _AXIS_FIRST = re.compile(r"(?P<axis>[xyzXYZ])[ _.:-]*(?P<label>.*)")
 _SLICER_AXES: tuple[System, ...] = ("LPS", "RAS")
@@ -29,7 +30,8 @@ def table_points(rows: Sequence[Row], axes: str = "xyz") -> list[PointSet]:
         columns = [column_name(cell) or f"column {place}" for place, cell in enumerate(header)]
         groups, system = _coordinate_columns(header, columns, axes)
         if groups:
-            records = named_rows(columns, [row for row in rows[index + 1 :] if row[1] != header])
+            body = [row for row in rows[index + 1 :] if row[1] != header and not _UNITS_ROW.fullmatch("".join(row[1]))]
+            records = named_rows(columns, body)
             others = [column for column in columns if not any(column in group for group in groups.values())]
             plain = next((group for label, group in groups.items() if label.lower() in _NO_LABEL), None)
             return _long(records, plain, others, system) if plain else _wide(records, groups, others)

@@ -1,6 +1,7 @@
 """The common spellings of landmark labels: `exR`, `R_ex` and `Right exocanthion` are all `ex_r`."""
 
 import re
+import unicodedata
 from functools import lru_cache
 
 _MIDLINE = {
@@ -31,6 +32,7 @@ _STANDARD = frozenset(_MIDLINE) | {label + side for label in _PAIRED for side in
 @lru_cache(maxsize=4096)
 def canonical_label(text: str) -> str:
     """One spelling for all that mean the same point. A label of the user's own only has its case and side unified."""
+    text = unicodedata.normalize("NFKC", text)
     # "Nasion (n)" says it twice; "Alare (left)" does not.
     spellings = [_unified(text), *map(_unified, re.split(r"[()]", text))]
     sided = spellings[0].endswith(("_l", "_r"))

@@ -16,7 +16,10 @@ from fastfm.io.formats.parsing import check_count, parse_numbers, plain_text, ru
 
 Columns = dict[str, NDArray[Any]]
 
-_TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4", "float": "f4", "double": "f8"}  # fmt: skip
+_TYPES = {
+    "char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4",
+    "float": "f4", "double": "f8",
+}  # fmt: skip
 _ORDERS = {"ascii": "<", "binary_little_endian": "<", "binary_big_endian": ">"}
 _HEADER_END = re.compile(rb"[\r\n]end_header[ \t]*(\r\n|\n|\r)")
 _MAX_HEADER = 1 << 20  # bytes
@@ -68,6 +71,8 @@ def ply_bytes(mesh: Mesh, properties: Mapping[str, NDArray[Any]]) -> bytes:
         axis: ("double" if far else "float", values) for axis, values in zip("xyz", mesh.vertices.T, strict=True)
     }
     for name, values in properties.items():
+        if name in columns or not name.isidentifier():
+            raise InputError(f"{name!r} cannot name a property of a vertex")
         kind = "float" if values.dtype.kind == "f" else "uchar" if values.dtype in (np.bool_, np.uint8) else "int"
         columns[name] = kind, values
     vertices = np.empty(len(mesh.vertices), [(name, "<" + _TYPES[kind]) for name, (kind, _) in columns.items()])

@@ -17,7 +17,10 @@ _SECTION = re.compile(
 )
 _ARRAY = re.compile(rb"\s*(?:OFFSETS|CONNECTIVITY) +(\w+)[ \r]*\n")
 _KEYWORD = re.compile(rb"\n[A-Z][A-Z_]{3}")
-_TYPES = {b"float": ">f4", b"double": ">f8", b"int": ">i4", b"vtktypeint32": ">i4", b"vtktypeint64": ">i8", b"long": ">i8"}  # fmt: skip
+_TYPES = {
+    b"float": ">f4", b"double": ">f8", b"int": ">i4", b"vtkidtype": ">i4", b"vtktypeint32": ">i4",
+    b"vtktypeint64": ">i8", b"long": ">i8",
+}  # fmt: skip
 _STRIP, _SURFACE_CELLS = 6, (5, 6, 7, 9)  # VTK's numbers for triangles, strips, polygons and quads
 
 

@@ -1,0 +1,41 @@
+"""Reading each mesh format against trimesh, and cleaning, on one simulated infant."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import trimesh
+
+from bench.cohorts import cohort
+from bench.mesh_files import save_as
+from fastfm.geometry.cleaning import clean_mesh
+from fastfm.io.meshes import read_mesh
+
+BY_BOTH = ["binary.ply", "text.ply", "plain.obj", "textured.obj", "binary.stl", "text.stl", "plain.off", "plain.glb"]
+BY_US = ["rich_big_endian.ply", "binary.vtk", "text.vtk", "appended.vtu", "plain.vtp", "textured.wrl"]
+
+
+def milliseconds(work: Callable[[], object]) -> float:
+    """The best of three, by the clock, since VTK reads in a process of its own."""
+    times = []
+    for _ in range(3):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return 1000 * min(times)
+
+
+def measure(work: Path, seed: int) -> dict[str, float]:
+    scan = read_mesh(cohort(work, "infant", 1, seed) / "scans" / "s0000.ply")
+    (folder := work / "formats").mkdir(exist_ok=True)
+    figures = {"vertices": len(scan.vertices)}
+    for form in BY_BOTH + BY_US:
+        path = save_as(form, scan, folder)
+        figures[f"read {form}, ms"] = ours = milliseconds(partial(read_mesh, path))
+        if form in BY_BOTH:
+            theirs = milliseconds(partial(trimesh.load_mesh, path, process=False, skip_materials=True))
+            figures[f"read {form}, times as fast as trimesh"] = theirs / ours
+    figures["clean, ms"] = milliseconds(partial(clean_mesh, scan))
+    figures["clean a triangle soup, ms"] = milliseconds(partial(clean_mesh, read_mesh(folder / "binary.stl")))
+    return figures

@@ -1,0 +1,72 @@
+from collections import defaultdict
+
+import numpy as np
+import pytest
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from fastfm.geometry.mesh import Mesh, submesh
+from fastfm.geometry.topology import (
+    BOUNDARY,
+    CROWDED,
+    boundary_loops,
+    connected_parts,
+    miswound_edges,
+    split_bow_ties,
+    twin_edges,
+)
+from tests.geometry.flaws import assert_sound, dome, edge_uses
+
+
+def perforated(seed):
+    mesh = dome(15)
+    return submesh(mesh, np.random.default_rng(seed).random(len(mesh.triangles)) < 0.65)[0]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_twins_and_windings_match_a_dictionary_of_edges(seed):
+    rng = np.random.default_rng(seed)
+    triangles = np.array([rng.choice(14, 3, replace=False) for _ in range(50)], np.int32)
+    starts, ends = triangles.ravel(), np.roll(triangles, -1, axis=1).ravel()
+    sharing = defaultdict(list)
+    for half_edge, edge in enumerate(zip(starts, ends, strict=True)):
+        sharing[frozenset(edge)].append(half_edge)
+    expected, same_way = np.empty(triangles.size), np.zeros(triangles.size, bool)
+    for group in sharing.values():
+        expected[group] = {1: BOUNDARY, 2: group[::-1]}.get(len(group), CROWDED)
+        same_way[group] = len(group) == 2 and starts[group[0]] == starts[group[1]]
+    twins = twin_edges(triangles)
+    np.testing.assert_array_equal(twins.ravel(), expected)
+    np.testing.assert_array_equal(miswound_edges(triangles, twins).ravel(), same_way)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_parts_match_scipy(seed):
+    twins = twin_edges(np.random.default_rng(seed).permutation(perforated(seed).triangles))
+    this, corner = np.nonzero(twins >= 0)
+    graph = coo_array((np.ones(len(this)), (this, twins[this, corner] // 3)), shape=(len(twins),) * 2)
+    np.testing.assert_array_equal(connected_parts(twins), connected_components(graph)[1])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_split_bow_ties_leave_simple_loops_that_hold_every_boundary_edge(seed):
+    mesh = perforated(seed)
+    twins = twin_edges(mesh.triangles)
+    split, old = split_bow_ties(mesh, twins)
+    assert len(split.vertices) > len(mesh.vertices)
+    assert_sound(split)
+    np.testing.assert_array_equal(old[split.triangles], mesh.triangles)
+    loops, uses = boundary_loops(split.triangles, twins), edge_uses(split)
+    assert all(len(set(loop)) == len(loop) for loop in loops) and len(loops[0]) == max(map(len, loops))
+    walked = {edge for loop in loops for edge in zip(loop, np.roll(loop, -1), strict=True)}
+    assert walked == {(a, b) for a, b in uses if (b, a) not in uses}
+
+
+def test_closed_surfaces_that_touch_are_parted_and_have_no_boundary():
+    tetrahedron = np.array([[0, 2, 1], [0, 1, 3], [0, 3, 2], [1, 2, 3]])
+    mesh = Mesh(
+        np.vstack([np.zeros(3), np.eye(3), -np.eye(3)]), np.vstack([tetrahedron, tetrahedron + 3 * (tetrahedron > 0)])
+    )
+    twins = twin_edges(mesh.triangles)
+    assert split_bow_ties(mesh, twins)[1].tolist() == [*range(7), 0]
+    assert boundary_loops(mesh.triangles, twins) == []
