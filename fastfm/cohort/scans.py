@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from fastfm.cohort.digests import digest
+from fastfm.cohort.digests import digest, file_digest
 from fastfm.cohort.discovery import find_files, listed, name_files
+from fastfm.cohort.mapping import WorkerError
 from fastfm.core.errors import FastfmError, InputError
 from fastfm.geometry.mesh import Mesh
-from fastfm.io.landmark_matching import Matched, match_landmarks
-from fastfm.io.landmarks import LANDMARK_SUFFIXES
+from fastfm.io.landmark_matching import SOUGHT_SUFFIXES, Matched, match_landmarks
 from fastfm.io.meshes import MESH_SUFFIXES, read_mesh
 from fastfm.model.given import GivenLandmarks
 from fastfm.model.subject import Subject
@@ -27,13 +27,20 @@ class Scan:
     id: str
     source: Source
     content: str | None  # the source's digest
+    modified: int | None  # its file's time stamp
     given: GivenLandmarks | None
     subject: Subject
 
     def read(self) -> Mesh:
         if isinstance(self.source, FastfmError):
             raise self.source
-        return self.source if isinstance(self.source, Mesh) else read_mesh(self.source)
+        if isinstance(self.source, Mesh):
+            return self.source
+        mesh = read_mesh(self.source)
+        # A result stored under the digest of other content would be handed out for ever after.
+        if _modified(self.source) != self.modified and file_digest(self.source) != self.content:
+            raise WorkerError(f"{self.source.name} changed during the run")
+        return mesh
 
 
 def find_scans(paths: Sequence[Path]) -> dict[str, Path]:
@@ -45,14 +52,14 @@ def find_scans(paths: Sequence[Path]) -> dict[str, Path]:
 
 
 def landmark_files(source: Path | None) -> list[Path]:
-    return find_files([source], LANDMARK_SUFFIXES) if source else []
+    return find_files([source], SOUGHT_SUFFIXES) if source else []
 
 
 def read_given(source: Path | None, scans: Mapping[str, Path], order: Sequence[str] | None = None) -> Matched:
     """The user's points for each scan, from a folder or one table. Those that belong to none are reported."""
     if source is None:
         return Matched({}, ())
-    matched = match_landmarks(source, scans, order=order)
+    matched = match_landmarks(source, landmark_files(source), scans, order=order)
     for sentence in matched.unmatched[:_LISTED]:
         log.warning("%s", sentence)
     if len(matched.unmatched) > _LISTED:
@@ -68,10 +75,19 @@ def gather_scans(
 ) -> list[Scan]:
     scans = []
     for name, source in sources.items():
-        content = None
+        content = modified = None
         if isinstance(points := given.get(name), FastfmError):
             source, points = points, None
-        elif not isinstance(source, FastfmError):
-            content = file_digests[source] if isinstance(source, Path) else digest(source)
-        scans.append(Scan(name, source, content, points, subjects.get(name, Subject())))
+        elif isinstance(source, Path):
+            content, modified = file_digests[source], _modified(source)
+        elif isinstance(source, Mesh):
+            content = digest(source)
+        scans.append(Scan(name, source, content, modified, points, subjects.get(name, Subject())))
     return scans
+
+
+def _modified(path: Path) -> int | None:
+    try:
+        return path.stat().st_mtime_ns
+    except OSError:
+        return None
