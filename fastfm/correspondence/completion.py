@@ -19,10 +19,10 @@ from fastfm.statistics.conditioning import condition
 from fastfm.statistics.pca import ShapeModel
 from fastfm.statistics.procrustes import align, similarity_modes
 
-_REACH = 0.1  # of the patch around a part, as a share of the root of the template's area
+_REACH = 0.15  # of the patch around a part, as a share of the root of the template's area
 _SMALL = 0.004  # parts with a smaller share of the vertices are completed together
 _OBSERVATIONS = 200  # vertices of a patch that are fitted; together they weigh as _EVIDENCE numbers good to 1 mm
-_EVIDENCE = 100.0
+_EVIDENCE = 25.0
 _WHOLE = 0.9  # an example covers a part if this share of it was measured
 _FEWEST_EXAMPLES = 8
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastfm.core.arrays import BoolArray, FloatArray
 from fastfm.core.errors import CohortError
-from fastfm.correspondence.disc import FACIAL, OUTLINE
+from fastfm.correspondence.disc import OUTLINE
 from fastfm.correspondence.lloyd import LatticeSurface
 from fastfm.correspondence.mapping import FaceMap
 from fastfm.geometry.harmonic import fill_harmonic
@@ -51,7 +51,7 @@ def common_domain(maps: Sequence[FaceMap], percentage: float) -> Domain:
     sums, mapped, covered = np.zeros((len(grid.order), 3)), np.zeros(len(grid.order)), np.zeros(len(grid.order))
     for face in maps:
         found = locate(grid, face.uv, face.disc.mesh.triangles)
-        values = np.column_stack([face.disc.mesh.vertices, face.disc.measured & FACIAL])
+        values = np.column_stack([face.disc.mesh.vertices, face.disc.measured])
         values = found.interpolate(face.disc.mesh.triangles, values)  # zero outside the map
         sums += values[:, :3]
         covered += values[:, 3] > 0.5

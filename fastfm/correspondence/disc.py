@@ -21,7 +21,7 @@ from fastfm.geometry.point_location import index_points, locate
 from fastfm.geometry.surface_points import SurfacePoints
 
 _COLUMNS, _ROWS = 73, 45
-_SIDE, _BOTTOM, _TOP = 2.2, -1.35, 1.1  # in the chart of the rays: behind the ears, the throat, the hair
+_SIDE, _BOTTOM, _TOP = 2.2, -1.3, 1.1  # in the chart of the rays: behind the ears, the throat, the hair
 _GRADING = 0.55  # the rays' spacing at the nose, as a share of an even one
 _FEWEST_HITS = 100
 _SUNKEN, _RAISED = 0.65, 1.5  # skin lies within these multiples of the median reach around it
@@ -36,7 +36,7 @@ def _graded(count: int) -> FloatArray:
 
 _U, _V = _SIDE * _graded(_COLUMNS), (_TOP + _BOTTOM + (_TOP - _BOTTOM) * _graded(_ROWS)) / 2
 CHART = lattice_points(_U, _V)  # the ray of each vertex of a disc
-FACIAL = CHART[:, 1] > -1.12 + 0.055 * CHART[:, 0] ** 2  # above the neck, whose shape is a matter of pose
+_FACIAL = CHART[:, 1] > -1.12 + 0.055 * CHART[:, 0] ** 2  # above the neck, whose shape is a matter of pose
 OUTLINE = lattice_outline(_COLUMNS, _ROWS)  # the vertices around its edge
 _GRID, _TRIANGLES = index_points(CHART), lattice_triangles(_COLUMNS, _ROWS)
 ORDER = dissection_order(lattice_points(np.arange(float(_COLUMNS)), np.arange(float(_ROWS))), _TRIANGLES)
@@ -56,7 +56,7 @@ def resample_as_disc(mesh: Mesh, landmarks: FloatArray) -> Disc:
     named, beyond = rays.name(landmarks)
     named = np.nan_to_num(named, nan=BACK)
     hits, reach = rays.cast(_GRID, mesh, _expected_reach(named, beyond))
-    measured = _in_line(np.where(hits.triangle >= 0, reach, np.nan))
+    measured = _in_line(np.where((hits.triangle >= 0) & _FACIAL, reach, np.nan))
     if measured.sum() < _FEWEST_HITS:
         raise ScanError("too little of the surface faces the same way as the landmarks to be mapped")
 

@@ -16,7 +16,7 @@ from fastfm.model.verdict import Verdict
 
 _GIVE = 2.0  # mm: a landmark that is this uncertain along each axis is pinned with a stiffness of 1
 _GIVEN, _SUREST = 0.5, 0.2  # mm along each axis: a point of unknown uncertainty, and the limit of a disc
-_RESISTANCE = 2.0  # of the surface, to one pin
+_RESISTANCE = 1.5  # of the surface, to one pin
 _MISPLACED = 15.0  # mm, beyond a landmark's own uncertainty; a cry or a cleft moves one by less
 
 

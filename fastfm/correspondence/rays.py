@@ -10,15 +10,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastfm.core.arrays import KERNEL_LAYOUT, FloatArray
+from fastfm.core.arrays import KERNEL_LAYOUT, FloatArray, IntArray
 from fastfm.core.kernel import kernel
-from fastfm.geometry.mesh import Mesh, lengths
+from fastfm.core.vectors import add, cross, dot, row, scaled, set_row, subtract
+from fastfm.geometry.mesh import Mesh
 from fastfm.geometry.point_location import PointGrid, locate
 from fastfm.geometry.surface_points import SurfacePoints
 
 _DEPTH, _FOCUS = 1.55, 0.7  # of the centre behind the landmarks and of a focus from it, in radii of the face's curve
 _RISE = 0.4  # of the axis above them: from eye level, rays see under the brows, the nose and the chin
-_SAMPLES = 3000
 BACK = 3.4  # the chart is cut at the back of the head
 
 
@@ -51,12 +51,10 @@ def fit_rays(mesh: Mesh, landmarks: FloatArray) -> Rays:
     """Rays in the landmarks' plane of symmetry, scaled by the sphere that fits `mesh`; all in the face frame."""
     across, height, depth = np.sort(landmarks, axis=0).T
     middle = np.array([(across[0] + across[-1]) / 2, height[len(height) // 2], depth[3 * len(depth) // 4]])
-    corners = mesh.vertices.take(mesh.triangles[:: len(mesh.triangles) // _SAMPLES + 1].T, axis=0)
-    points, areas = corners[0] - middle, lengths(np.cross(corners[1] - corners[0], corners[2] - corners[0]))
-    squares = lengths(points) ** 2
-    size = np.sqrt(areas @ squares / (areas.sum() + 1e-300))
-    design = np.array([2 * points[:, 1], 2 * points[:, 2], np.ones(len(points))])
-    forward = np.linalg.lstsq(design * areas @ design.T, design @ (areas * squares))[0][1]
+    moments = np.zeros((3, 4))
+    _moments(mesh.vertices, mesh.triangles, middle, moments)
+    size = np.sqrt(moments[2, 3] / (moments[2, 2] + 1e-300))
+    forward = np.linalg.lstsq(moments[:, :3], moments[:, 3])[0][1] / 2
     radius = float(np.clip(-forward, 0.6 * size, 1.5 * size))
     return Rays(middle + np.array([0.0, _RISE * radius, -_DEPTH * radius]), _FOCUS * radius)
 
@@ -76,3 +74,20 @@ def _name(points: FloatArray, centre: FloatArray, focus: float, chart: FloatArra
         reach[p], level = np.sqrt(squared), np.sqrt(x * x + z * z)
         u = 4 * x / (z + level + np.sqrt(2 * level * (z + level)))
         chart[p, 0], chart[p, 1] = u if abs(u) < BACK else np.nan, 2 * y / (reach[p] + level + 1e-300)
+
+
+@kernel
+def _moments(vertices: FloatArray, triangles: IntArray, origin: FloatArray, moments: FloatArray) -> None:
+    """The normal equations of |p|² = ay + bz + c, over the surface by area: however it is triangulated."""
+    of_y = of_z = of_one = sums = (0.0, 0.0, 0.0)
+    for t in range(len(triangles)):
+        a, b, c = row(vertices, triangles[t, 0]), row(vertices, triangles[t, 1]), row(vertices, triangles[t, 2])
+        normal = cross(subtract(b, a), subtract(c, a))
+        point = subtract(scaled(add(add(a, b), c), 1 / 3), (origin[0], origin[1], origin[2]))
+        terms = scaled((point[1], point[2], 1.0), np.sqrt(dot(normal, normal)))
+        of_y, of_z = add(of_y, scaled(terms, point[1])), add(of_z, scaled(terms, point[2]))
+        of_one, sums = add(of_one, terms), add(sums, scaled(terms, dot(point, point)))
+    set_row(moments, 0, of_y)
+    set_row(moments, 1, of_z)
+    set_row(moments, 2, of_one)
+    moments[0, 3], moments[1, 3], moments[2, 3] = sums
