@@ -46,34 +46,36 @@ def common_domain(maps: Sequence[FaceMap], percentage: float) -> Domain:
     """The lattice points that, with their mirror images, `percentage` of the faces cover, and the holes among them."""
     lowest, highest = (np.median([edge(face.uv[OUTLINE], 0) for face in maps], axis=0) for edge in (np.min, np.max))
     half = int(max(highest[0], -lowest[0]) / _STEP) + 1
-    u, v = _STEP * np.arange(-half, half + 1), np.arange(lowest[1], highest[1], _STEP)
-    grid = index_points(lattice_points(u, v))
-    sums, mapped, covered = np.zeros((len(grid.order), 3)), np.zeros(len(grid.order)), np.zeros(len(grid.order))
-    for face in maps:
-        found = locate(grid, face.uv, face.disc.mesh.triangles)
-        values = np.column_stack([face.disc.mesh.vertices, face.disc.measured])
-        values = found.interpolate(face.disc.mesh.triangles, values)  # zero outside the map
-        sums += values[:, :3]
-        covered += values[:, 3] > 0.5
-        mapped += found.triangle >= 0
-    sums, mapped, covered = (array.reshape(len(v), len(u), -1) for array in (sums, mapped, covered))
-    sums, mapped = sums[:, half:] + sums[:, half::-1] * [-1, 1, 1], mapped[:, half:] + mapped[:, half::-1]
-    # Where few discs reach, their mean would jump as each one ends.
-    reached = mapped > len(maps)
-    mean = fill_harmonic(
-        lattice_triangles(half + 1, len(v)), (sums / np.maximum(mapped, 1)).reshape(-1, 3), reached.ravel()
-    )
+    u, v = _STEP * np.arange(-half, half + 1, dtype=np.float64), np.arange(lowest[1], highest[1], _STEP)
+    totals = _superimpose(maps, lattice_points(u, v)).reshape(len(v), len(u), 5)
+    left, right = totals[:, half:], totals[:, half::-1]
+    sums, mapped = left[..., :3] + right[..., :3] * [-1, 1, 1], left[..., 4:] + right[..., 4:]
+    reached = mapped[..., 0] > len(maps)  # where few discs reach, their mean would jump as each one ends
+    mean = (sums / np.maximum(mapped, 1)).reshape(-1, 3)
+    mean = fill_harmonic(lattice_triangles(half + 1, len(v)), mean, reached.ravel())
     origin = np.array([0.0, v[0]])
-    kept = reached & (100 * np.minimum(covered[:, half:], covered[:, half::-1]) >= percentage * len(maps))
+    kept = reached & (100 * np.minimum(left[..., 3], right[..., 3]) >= percentage * len(maps))
     angles = np.linspace(-np.pi / 2, np.pi / 2, _RAYS)
-    centre = float(np.average(v, weights=kept.sum((1, 2)) + 1e-9))
-    radii = _radii(np.pad(_with_holes(kept[..., 0]), ((1, 1), (0, 1))), (centre - v[0]) / _STEP + 1, angles)
+    centre = float(np.average(v, weights=kept.sum(1) + 1e-9))
+    radii = _radii(np.pad(_with_holes(kept), ((1, 1), (0, 1))), (centre - v[0]) / _STEP + 1, angles)
     if radii.min() < _NARROWEST:
         raise CohortError(
             f"no region of the face is covered by {percentage:g} % of the {len(maps)} usable faces; "
             "lower the coverage, or look at the landmarks"
         )
     return Domain(LatticeSurface(mean.reshape(len(v), -1, 3), origin, _STEP), centre, angles, radii * _STEP)
+
+
+def _superimpose(maps: Sequence[FaceMap], points: FloatArray) -> FloatArray:
+    """At each of `points`: the faces' summed x, y and z, how many were measured, and how many discs reach it."""
+    grid, totals = index_points(points), np.zeros((len(points), 5))
+    for face in maps:
+        mesh, found = face.disc.mesh, locate(grid, face.uv, face.disc.mesh.triangles)
+        values = found.interpolate(mesh.triangles, np.column_stack([mesh.vertices, face.disc.measured]))
+        values[:, 3] = values[:, 3] > 0.5
+        totals[:, :4] += values  # zero outside the map, where the weights are
+        totals[:, 4] += found.triangle >= 0
+    return totals
 
 
 def _with_holes(kept: BoolArray) -> BoolArray:

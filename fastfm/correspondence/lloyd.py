@@ -52,7 +52,7 @@ def _lift(points: FloatArray, cells: FloatArray, lifted: FloatArray) -> None:
 @kernel
 def _move(lifted: FloatArray, triangles: IntArray, freedom: FloatArray, sums: FloatArray, uv: FloatArray) -> None:
     for t in range(len(triangles)):
-        a, b, c = np.uint32(triangles[t, 0]), np.uint32(triangles[t, 1]), np.uint32(triangles[t, 2])
+        a, b, c = triangles[t, 0], triangles[t, 1], triangles[t, 2]
         normal = cross(subtract(row(lifted, b), row(lifted, a)), subtract(row(lifted, c), row(lifted, a)))
         area = np.sqrt(dot(normal, normal))
         u, v = area * (uv[a, 0] + uv[b, 0] + uv[c, 0]), area * (uv[a, 1] + uv[b, 1] + uv[c, 1])

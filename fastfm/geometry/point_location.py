@@ -43,7 +43,8 @@ def locate(
 ) -> SurfacePoints:
     """The anticlockwise triangle that holds each point of `grid`, among those with finite `uv`, shape (n, 2).
 
-    Where several do, `layers` chooses: it gives a height to each vertex and one to each point, and the nearest wins.
+    A point in none has weights of zero. Where several hold it, `layers` chooses: it gives a height to each vertex
+    and one to each point, and the nearest wins.
     """
     count = len(grid.order)
     found = SurfacePoints(np.full(count, -1, np.int32), np.zeros((count, 3)))
