@@ -34,10 +34,7 @@ def require_norms(model: FaceModel) -> Norms:
 
 def assess_case(case: Case, model: FaceModel, subject: Subject | None = None, *, neutral: bool = False) -> Assessment:
     """With `neutral`, the face is known to have no expression, and all of it is scored."""
-    return assess_against(case, require_norms(model), subject or Subject(), neutral=neutral)
-
-
-def assess_against(case: Case, norms: Norms, subject: Subject, *, neutral: bool = False) -> Assessment:
+    norms, subject = require_norms(model), subject or Subject()
     chart = norms.chart
     norm = next(n for n in norms.variants if is_described(subject, age=n.covariates.degree > 0, sex=n.covariates.sex))
     terms = terms_of(norm.covariates, subject)

@@ -18,7 +18,7 @@ _SEXES = {"f": "female", "m": "male"}
 
 
 def describe_norm(norm: Norm, subject: Subject) -> str:
-    fitted = [f"{subject.age_months:g} months"] if norm.covariates.degree else []
+    fitted = [f"age {subject.age_months:g} months"] if norm.covariates.degree else []
     fitted += [_SEXES[subject.sex]] if norm.covariates.sex and subject.sex else []
     return f"{norm.people} people" + (f", adjusted to {', '.join(fitted)}" if fitted else "")
 

@@ -10,7 +10,7 @@ from fastfm.assessment.trends import fit_trend
 from fastfm.assessment.variation import fit_variation
 from fastfm.core.arrays import FloatArray
 
-_SUSPICION, _CERTAINTY = 1.7, 4.5  # standard deviations
+_SUSPICION, _CERTAINTY = 1.8, 4.5  # standard deviations
 _BREADTH = 1.3  # healthy faces excite the broad probes of expressions more than the narrow ones of swellings
 _LEAST_CLEAR_PEOPLE = 10
 
@@ -27,9 +27,11 @@ def first_look(sample: Sample) -> tuple[list[Screened], list[Screened]]:
         return faces, faces
     cells = len(chart.centres)
     amounts = np.array([face.comparison.amounts[cells:] for face in faces])
-    centre, spread = np.transpose([_neutral_amount(column[np.isfinite(column)]) for column in amounts.T])
-    least = _BREADTH * _typical_response(faces) / np.sqrt(generic.strengths[cells:])
-    spread = np.maximum(spread, least) * (1 + 4 / len(faces))  # a few faces show the centre and the spread poorly
+    calmest = np.full((sample.people.max() + 1, amounts.shape[1]), np.nan)  # of each person's scans
+    np.fmin.at(calmest, sample.people, amounts)
+    centre, spread = np.transpose([_neutral_amount(column[np.isfinite(column)]) for column in calmest.T])
+    least = _typical_response(faces) / np.sqrt(generic.strengths[cells:])
+    spread = np.maximum(spread, least) * (1 + 4 / len(calmest))  # a few people show it poorly
     evidence = np.array([evidence_of(excess / spread, excess) for excess in amounts - centre])
     strongest = evidence.max(1)
     for row in np.flatnonzero(strongest > _CERTAINTY):

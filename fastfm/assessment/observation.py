@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastfm.assessment.case import Case
 from fastfm.assessment.expressions import Expression, moved_landmarks, moved_regions
@@ -31,25 +32,37 @@ class Observation:
 def observe(case: Case, chart: Chart, expressions: tuple[Expression, ...] = ()) -> Observation:
     """Raises `ScanError` if too little of the face was measured."""
     vertices, usable = case.registration.vertices, case.registration.measured
-    bins = chart.cell + 1
-    sizes, counts = np.bincount(bins)[1:], np.bincount(bins, usable)[1:]
-    seen = anchors = counts >= _LEAST_OF_CELL * sizes
+    bins, seen = _cells_of(chart, usable)
     if seen.mean() < LEAST_CELLS:
         raise ScanError(f"only {seen.mean():.0%} of the face was measured, and assessment needs {LEAST_CELLS:.0%}")
+    anchor_bins, anchors = bins, seen
     if expressions:
         usable = usable & ~moved_regions(expressions).take(chart.region)
-        counts = np.bincount(bins, usable)[1:]
-        seen = counts >= _LEAST_OF_CELL * sizes
-        anchors = seen if seen.mean() >= LEAST_CELLS else anchors
-    centroids = np.column_stack([np.bincount(bins, axis)[1:] for axis in vertices.T]) / sizes[:, None]
-    to_chart = align_robustly(centroids[anchors], chart.centres[anchors])
+        bins, seen = _cells_of(chart, usable)
+        if seen.mean() >= LEAST_CELLS:
+            anchor_bins, anchors = bins, seen
+    centroids = _means(anchor_bins, np.vstack([vertices.T, chart.mean.T]), len(seen))[anchors]
+    to_chart = align_robustly(centroids[:, :3], centroids[:, 3:])
 
     rise = np.einsum("nd,nd->n", to_chart(vertices) - chart.mean, chart.normals)
-    cells = np.where(seen, np.bincount(bins, rise * usable)[1:] / np.maximum(counts, 1), np.nan)
+    cells = np.where(seen, _means(bins, rise[None], len(seen))[:, 0], np.nan)
     still = ~moved_landmarks(expressions, chart.labels)
     known = case.landmarks.measured & still
     offsets = np.where(known[:, None], to_chart(case.landmarks.points) - chart.landmarks, np.nan)[chart.central]
     return Observation(to_chart, np.where(usable, rise, np.nan), np.concatenate([cells, offsets.ravel()]), still)
+
+
+def _cells_of(chart: Chart, usable: BoolArray) -> tuple[NDArray[np.intp], BoolArray]:
+    """Each `usable` vertex's cell, counted from 1 and else 0, and which cells have enough of them."""
+    bins = chart.cell.astype(np.intp) + 1
+    sizes = np.bincount(bins)
+    bins *= usable
+    return bins, (np.bincount(bins, minlength=len(sizes)) >= _LEAST_OF_CELL * sizes)[1:]
+
+
+def _means(bins: NDArray[np.intp], rows: FloatArray, cells: int) -> FloatArray:
+    sums = np.column_stack([np.bincount(bins, row, cells + 1) for row in rows])
+    return np.asarray(sums / np.maximum(np.bincount(bins, minlength=cells + 1), 1)[:, None])[1:]
 
 
 def align_robustly(points: FloatArray, target: FloatArray) -> Similarity:

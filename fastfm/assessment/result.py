@@ -55,7 +55,7 @@ class Assessment:
     measurements: dict[str, MeasurementScore]
     place: Place | None
     vertices: FloatArray  # (n, 3), the registered face, aligned to the norm at its own size
-    to_face: Similarity  # from there back to the registration's frame
+    to_face: Similarity  # from there back to the frame that the face came in
     distances: FloatArray  # (n,), outward from the norm, which is scaled to this face's size
     z_scores: FloatArray  # (n,)
     asymmetries: FloatArray  # (n,), how far each vertex stands out beyond its twin
@@ -71,8 +71,8 @@ class Assessment:
         """How many healthy faces in 100 score lower."""
         return percentile(self.score)
 
-    def row(self, to_scan: Similarity | None = None) -> dict[str, float | str]:
-        """For `assessment.csv`. With the face's `to_scan`, the most unusual place lies in the scan's own frame."""
+    def row(self) -> dict[str, float | str]:
+        """For `assessment.csv`."""
         millimetre = 1.0 if self.unit == "mm" else math.nan
         row: dict[str, float | str] = {
             "score": self.score,
@@ -89,9 +89,7 @@ class Assessment:
             row[f"{name}_asymmetry_mm"] = region.asymmetry.value * millimetre
             row[f"{name}_asymmetry_z"] = region.asymmetry.z
         point = self.to_face(self.vertices[self.place.vertex]) if self.place else np.full(3, np.nan)
-        row |= dict(
-            zip(("place_x", "place_y", "place_z"), (to_scan(point) if to_scan else point).tolist(), strict=True)
-        )
+        row |= dict(zip(("place_x", "place_y", "place_z"), point.tolist(), strict=True))
         row["place_region"], row["place_score"] = (self.place.region, self.place.z) if self.place else ("", math.nan)
         for name, measurement in self.measurements.items():
             stem, unit = name.rsplit("_", 1)

@@ -46,7 +46,7 @@ def doubtful_first(rows: Iterable[Judged]) -> list[Judged]:
 
 def cohort_page(command: str, rows: Sequence[ScanRow], model: FaceModel | None = None) -> str:
     """The HTML of `report.html`, which needs no other file. Rows with a `score` are ranked by it."""
-    ranked = sorted(rows, key=lambda row: -score if isinstance(score := row.values.get("score"), float) else np.inf)
+    ranked = sorted(rows, key=_falling_score)
     return render_page(
         "cohort.html",
         title=_TITLES[command],
@@ -58,6 +58,11 @@ def cohort_page(command: str, rows: Sequence[ScanRow], model: FaceModel | None =
         model=model,
         **({} if model is None else _model_context(model)),
     )
+
+
+def _falling_score(row: ScanRow) -> float:
+    score = row.values.get("score")
+    return -score if isinstance(score, float) and np.isfinite(score) else np.inf
 
 
 def _model_context(model: FaceModel) -> dict[str, Any]:

@@ -5,10 +5,11 @@ from functools import cache
 
 import numpy as np
 
+from bench.patients import swell
 from bench.simulation.heads import population, view
 from fastfm.assessment.case import Case
 from fastfm.assessment.learning import learn_norms
-from fastfm.geometry.mesh import Mesh, lengths, submesh, triangles_within, vertex_normals
+from fastfm.geometry.mesh import Mesh, submesh, triangles_within
 from fastfm.geometry.rasterising import rasterise
 from fastfm.geometry.surface_points import SurfacePoints
 from fastfm.model.atlas import Atlas, Template
@@ -22,7 +23,7 @@ from fastfm.statistics.pca import fit_pca
 
 HEADS = population("infant")
 LABELS = tuple(HEADS.landmarks)
-OPEN, SMILE, BLINK, PUCKER, FROWN = range(5)
+OPEN, SMILE, BLINK, PUCKER, FROWN = range(5)  # the head model's expressions
 COLUMNS, ROWS = 91, 71
 
 
@@ -36,10 +37,8 @@ def template():
     owner = rasterise(unrolled, front.astype(np.int32), ROWS, COLUMNS)[1].ravel()
     row, column = np.divmod(np.arange(ROWS * COLUMNS), COLUMNS)
     twin = row * COLUMNS + COLUMNS - 1 - column
-    corner = np.flatnonzero((row < ROWS - 1) & (column < COLUMNS - 1))[:, None]
+    corner = np.flatnonzero((row < ROWS - 1) & (column < COLUMNS // 2))[:, None]
     triangles = np.vstack([corner + np.array([0, 1, COLUMNS]), corner + np.array([1, COLUMNS + 1, COLUMNS])])
-    triangles = np.where(column[corner].repeat(2, 1).T.reshape(-1, 1) < COLUMNS // 2, triangles, -1)
-    triangles = triangles[triangles[:, 0] >= 0]
     lattice = Mesh(np.column_stack([column, row, np.ones_like(row)]), np.vstack([triangles, twin[triangles][:, ::-1]]))
     lattice, kept = submesh(lattice, triangles_within(lattice, (owner >= 0) & (owner[twin] >= 0)))
     corners = front[owner[kept]]
@@ -71,17 +70,8 @@ def with_registration(case, **changes):
 
 
 def swollen(case, centre, radius, height):
-    """With a raised cosine around `centre`."""
-    vertices = case.registration.vertices
-    profile = (1 + np.cos(np.pi * np.minimum(lengths(vertices - centre) / radius, 1))) / 2
-    normal = profile @ vertex_normals(Mesh(vertices, template()[0].triangles))
-    return with_registration(case, vertices=vertices + np.outer(profile, height * normal / np.linalg.norm(normal)))
-
-
-def cheek_of(case):
-    """The middle of the left cheek."""
-    marks, vertices = case.landmarks, case.registration.vertices
-    return vertices[lengths(vertices - (0.45 * marks["ch_l"] + 0.3 * marks["ex_l"] + 0.25 * marks["oi_l"])).argmin()]
+    mesh = swell(Mesh(case.registration.vertices, template()[0].triangles), centre, radius, height)
+    return with_registration(case, vertices=mesh.vertices)
 
 
 @cache

@@ -1,0 +1,117 @@
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from bench.patients import cheek_of, size_at
+from fastfm.assessment import learning
+from fastfm.assessment.assessing import assess_case
+from fastfm.core.errors import InputError
+from fastfm.geometry.mesh import lengths
+from fastfm.model.subject import Subject
+from tests.assessment.faces import LABELS, OPEN, draw_case, model_of, reference, swollen, with_registration
+
+
+def cases(count, seed=1):
+    return [draw_case([seed, index]) for index in range(count)]
+
+
+@pytest.fixture(scope="module")
+def growing():
+    ages = np.random.default_rng(0).uniform(0, 24, 45)
+    subjects = [Subject(None, age, "fm"[index % 2]) for index, age in enumerate(ages)]
+    sizes = [size_at(subject.age_months) * (1.15 if subject.sex == "m" else 1) for subject in subjects]
+    return model_of([draw_case([1, index], size=size) for index, size in enumerate(sizes)], subjects)
+
+
+def test_the_youngest_and_oldest_are_as_normal_as_the_rest(growing):
+    for age in (0.0, 12.0, 24.0):
+        results = [
+            assess_case(draw_case([2, i], size=size_at(age)), growing, Subject(None, age, "f")) for i in range(40)
+        ]
+        assert sum(result.percentile > 95 for result in results) <= 5
+        assert sum(abs(result.size.z) > 1.96 for result in results) <= 5
+        assert sum(result.verdict.status == "ok" for result in results) >= 38
+
+
+def test_the_norm_is_that_of_the_patients_age_and_sex(growing):
+    case = draw_case(2, size=size_at(1))
+    girl, boy, older = (assess_case(case, growing, Subject(None, *of)) for of in ((1, "f"), (1, "m"), (20, "f")))
+    assert girl.size.value / boy.size.value == pytest.approx(1.15, abs=0.05)
+    assert girl.size.value / older.size.value == pytest.approx(size_at(20) / size_at(1), abs=0.12)
+    assert girl.norm == "45 people, adjusted to age 1 months, female"
+
+
+def test_a_missing_covariate_falls_back_and_one_out_of_range_is_flagged(growing):
+    case = draw_case(2)
+    assert assess_case(case, growing, Subject(None, 6)).norm == "45 people, adjusted to age 6 months"
+    assert "no age was given" in assess_case(case, growing).row()["notes"]
+    assert "60 months is outside" in assess_case(case, growing, Subject(None, 60)).verdict.reason
+    assert "too few ages" in assess_case(case, reference(), Subject(None, 6)).row()["notes"]
+    girls = model_of(cases(8), [Subject(sex="f")] * 8)
+    assert assess_case(case, girls, Subject(sex="m")).verdict.reason == "the reference has no male faces"
+
+
+def test_repeat_scans_count_as_one_person():
+    once = cases(20)
+    often = model_of(once + once[:4] * 3, [Subject(str(i)) for i in [*range(20), *[0, 1, 2, 3] * 3]])
+    first, second = (assess_case(draw_case(2), model) for model in (model_of(once), often))
+    assert second.norm == "20 people"
+    np.testing.assert_allclose(second.z_scores, first.z_scores, atol=1e-6)
+    assert second.score == pytest.approx(first.score, abs=0.1)
+
+
+def test_norms_keep_a_directional_asymmetry():
+    def lopsided(case):
+        return swollen(case, cheek_of(case.registration.vertices, case.landmarks, "l"), 25, 4)
+
+    model, case = model_of([lopsided(case) for case in cases(45)]), draw_case(2)
+    assert assess_case(lopsided(case), model).percentile < 95 < assess_case(case, model).percentile
+
+
+def test_expressions_stay_out_of_the_norms():
+    mixed = model_of([draw_case([1, index], expression=OPEN if index % 4 == 0 else None) for index in range(45)])
+    ours, neutral = (assess_case(draw_case(2), m).measurements["vermilion_height_mm"] for m in (mixed, reference()))
+    assert ours.expected == pytest.approx(neutral.expected, abs=0.5)
+    assert assess_case(draw_case(2, expression=OPEN), mixed).expressions == ("open mouth",)
+
+
+def test_a_cohort_beyond_the_sample_is_streamed_once(monkeypatch):
+    class Counting(list):
+        def __getitem__(self, index):
+            reads[index] += 1
+            return super().__getitem__(index)
+
+    reads = Counter()
+    monkeypatch.setattr(learning, "SAMPLE_SIZE", 30)
+    streamed = assess_case(draw_case(2), model_of(Counting(cases(45))))
+    assert reads == Counter(range(45))
+    np.testing.assert_allclose(streamed.z_scores, assess_case(draw_case(2), reference()).z_scores, atol=0.25)
+
+
+def test_a_tiny_reference_says_so():
+    assert "5 people gives rough percentiles" in assess_case(draw_case(2), model_of(cases(5))).row()["notes"]
+    with pytest.raises(InputError, match="at least 5 people"):
+        assess_case(draw_case(2), model_of(cases(8), [Subject(str(index % 4)) for index in range(8)]))
+
+
+def test_what_too_few_people_show_is_not_stored():
+    few, hole = cases(8), lengths(reference().norms.chart.mean - [30, -15, 25]) < 20
+    model = model_of(few[:2] + [with_registration(case, measured=~hole) for case in few[2:]])
+    assert np.isnan(model.norms.variants[0].surface.coefficients[hole]).all()
+    result = assess_case(draw_case(2), model)
+    assert np.isnan(result.z_scores[hole]).all() and np.isfinite(result.score)
+
+
+def test_a_custom_landmark_set_is_scored_without_regions():
+    def custom(case):
+        kept = [LABELS.index(label) for label in ("n", "prn", "ex_l", "ex_r", "pg")]
+        names, marks = ("root", "tip", "ex_l", "ex_r", "chin"), case.landmarks
+        return replace(case, landmarks=type(marks)(names, marks.points[kept], ("found",) * 5, marks.uncertainty[kept]))
+
+    model, case = model_of([custom(case) for case in cases(30)]), custom(draw_case(2))
+    healthy, patient = (assess_case(c, model) for c in (case, swollen(case, case.landmarks["root"], 12.5, 3)))
+    assert healthy.percentile < 95 < patient.percentile
+    assert not healthy.regions and list(healthy.measurements) == ["centroid_size_mm", "biocular_width_mm"]
+    assert "no regions" in healthy.row()["notes"] and "en_l" in healthy.row()["notes"]

@@ -1,0 +1,30 @@
+from dataclasses import replace
+
+import pytest
+
+from fastfm.assessment.assessing import assess_case
+from fastfm.model.verdict import Verdict
+from fastfm.report.cohort import ScanRow, cohort_page
+from fastfm.report.pages import figure
+from fastfm.report.patient import patient_page, summary
+from tests.assessment.faces import FROWN, OPEN, draw_case, reference
+
+
+@pytest.mark.parametrize(("expression", "metric"), [([OPEN, FROWN], True), (None, False)])
+def test_what_has_no_value_is_a_dash(expression, metric):
+    result = assess_case(replace(draw_case(4, expression=expression, amount=0.9), metric=metric), reference())
+    html = patient_page("s1", result, reference(), verdict=Verdict(), shared_viewer=True)
+    assert "<b>–" in html and ">nan" not in html and ">+nan" not in html
+    assert metric == (" mm<" in html)
+    assert '<td data-value="nan">–' in cohort_page("assess", [ScanRow("s1", "review", "", values=summary(result))])
+
+
+def test_figures():
+    assert [figure(-0.01), figure(-2.25, 2), figure(3, 0, signed=True), figure(None)] == ["0.0", "−2.25", "+3", "–"]
+
+
+def test_a_file_name_that_is_not_unicode_does_not_cost_the_page():
+    name = b"b\xe9b\xe9".decode(errors="surrogateescape")
+    assert (
+        b'href="./b%E9b%E9.html">b?b?' in cohort_page("assess", [ScanRow(name, "ok", "", link=f"{name}.html")]).encode()
+    )
