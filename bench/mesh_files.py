@@ -22,20 +22,24 @@ def _by_meshio(path: Path, mesh: Mesh, **options) -> None:
     meshio.write(path, meshio.Mesh(mesh.vertices, [("triangle", mesh.triangles)]), **options)
 
 
-def _by_vtk(path: Path, mesh: Mesh, *, binary=True, version=51, strips=False) -> None:
-    from vtkmodules import vtkCommonCore, vtkCommonDataModel, vtkFiltersCore, vtkIOLegacy, vtkIOXML
+def as_poly_data(mesh: Mesh):
     from vtkmodules.util.numpy_support import numpy_to_vtk, numpy_to_vtkIdTypeArray
+    from vtkmodules.vtkCommonCore import vtkPoints
+    from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkPolyData
 
-    surface, points, cells = (
-        vtkCommonDataModel.vtkPolyData(),
-        vtkCommonCore.vtkPoints(),
-        vtkCommonDataModel.vtkCellArray(),
-    )
+    surface, points, cells = vtkPolyData(), vtkPoints(), vtkCellArray()
     points.SetData(numpy_to_vtk(mesh.vertices, deep=True))
     cells.SetData(3, numpy_to_vtkIdTypeArray(mesh.triangles.astype(np.int64).ravel(), deep=True))
     surface.SetPoints(points)
     surface.SetPolys(cells)
     surface.GetPointData().SetScalars(numpy_to_vtk(mesh.vertices[:, 0].copy(), deep=True))
+    return surface
+
+
+def _by_vtk(path: Path, mesh: Mesh, *, binary=True, version=51, strips=False) -> None:
+    from vtkmodules import vtkFiltersCore, vtkIOLegacy, vtkIOXML
+
+    surface = as_poly_data(mesh)
     if strips:
         stripper = vtkFiltersCore.vtkStripper()
         stripper.SetInputData(surface)

@@ -111,15 +111,11 @@ def _typical_edge_and_centre(mesh: Mesh) -> tuple[float, FloatArray]:
 
 
 def _weld(mesh: Mesh, centre: FloatArray, tolerance: float, counts: Counter[str]) -> Mesh:
-    first, own = first_in_place(mesh.vertices, centre, tolerance), np.arange(len(mesh.vertices), dtype=np.int32)
-    used = np.zeros(len(own), bool)
-    _mark_used(mesh.triangles, used)
-    counts["dropped unreferenced vertices"] += int((~used).sum())
-    repeated = (first >= 0) & (first != own) & used
-    if not repeated.any():
-        return mesh
-    counts["welded repeated vertices"] += int(repeated.sum())
-    return Mesh(mesh.vertices, np.where(repeated, first, own).take(mesh.triangles))
+    first, used = first_in_place(mesh.vertices, centre, tolerance), np.zeros(len(mesh.vertices), bool)
+    triangles = np.empty_like(mesh.triangles)
+    counts["welded repeated vertices"] += _renumber(mesh.triangles, first, used, triangles)
+    counts["dropped unreferenced vertices"] += len(used) - int(np.count_nonzero(used))
+    return Mesh(mesh.vertices, triangles)
 
 
 def _without(mesh: Mesh, dropped: BoolArray) -> Mesh:
@@ -226,10 +222,16 @@ def _classify(vertices: FloatArray, triangles: IntArray, lowest: float, longest:
 
 
 @kernel
-def _mark_used(triangles: IntArray, used: BoolArray) -> None:
+def _renumber(triangles: IntArray, first: IntArray, used: BoolArray, renumbered: IntArray) -> int:
+    """Also marks the vertices in use, and counts those of them that gave way to another."""
+    replaced = 0
     for t in range(len(triangles)):
         for k in range(3):
-            used[triangles[t, k]] = True
+            vertex = np.uint32(triangles[t, k])
+            if first[vertex] != vertex and not used[vertex]:
+                replaced += 1
+            renumbered[t, k], used[vertex] = first[vertex], True
+    return replaced
 
 
 @kernel

@@ -29,7 +29,8 @@ _SCALARS: dict[Any, type] = {bool: np.bool_, int: np.int64, float: np.float64, s
 def flatten(record: object) -> Arrays:
     """Every value of `record` as an array, named by its path: `atlas/shape/mean`. Text is UTF-8 bytes."""
     arrays: Arrays = {}
-    for name, hint in _fields(type(record)).items():
+    kind: Any = type(record)
+    for name, hint in _fields(kind).items():
         _store(getattr(record, name), hint, name, arrays)
     return arrays
 
@@ -110,7 +111,7 @@ def _store(value: Any, hint: Any, name: str, arrays: Arrays) -> None:
     elif kind in _SCALARS:
         arrays[name] = _scalars([value], kind).reshape(())
     elif dataclasses.is_dataclass(kind):
-        for field, field_hint in _fields(kind).items():
+        for field, field_hint in _fields(hint).items():
             _store(getattr(value, field), field_hint, f"{name}/{field}", arrays)
     elif issubclass(kind, Mapping):
         for column, items, item_hint in zip(("keys", "values"), (value, value.values()), get_args(hint), strict=True):

@@ -56,7 +56,8 @@ class GivenLandmarks:
         placed = {label: point for label, point in named.items() if not np.isnan(point).any()}
         count = len(placed)
         coordinates = np.array(list(placed.values())).reshape(count, 3)
-        return cls(tuple(placed), coordinates, ("given",) * count, np.full(count, np.nan), np.zeros(count, bool))
+        sources: list[Source] = ["given"] * count
+        return cls(tuple(placed), coordinates, tuple(sources), np.full(count, np.nan), np.zeros(count, bool))
 
 
 def spread(points: FloatArray) -> float:

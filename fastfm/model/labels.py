@@ -58,7 +58,7 @@ def _unified(text: str) -> str:
     # With nothing to set the side off, two letters are too few: `tr` is trichion, and `al` alare.
     if len(joined) > 2 and joined not in _PAIRED_NAMES:
         for word, side in _SIDES.items():
-            for rest in (joined.removesuffix(word), joined.removeprefix(word)):
-                if rest in _PAIRED_NAMES:
-                    return _PAIRED_NAMES[rest] + side
+            for stem in (joined.removesuffix(word), joined.removeprefix(word)):
+                if stem in _PAIRED_NAMES:
+                    return _PAIRED_NAMES[stem] + side
     return "_".join(words) or text

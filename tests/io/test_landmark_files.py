@@ -43,7 +43,8 @@ def fcsv(system, sign):
 
 FORMS = {
     "plain.csv": "label,x,y,z\nn,1.5,-2,30\nsn,,,\nex_r,-40,5,6.25\n",
-    "excel.CSV": "\ufeffBaby 1, visit 2;;;\r\n;;;\r\nZ (mm);Landmark;X (mm);Y (mm)\r\n30;Nasion;1,5;-2\r\n;;;\r\n6,25;exR;-40;5\r\n",
+    "excel.CSV": "\ufeffBaby 1, visit 2;;;\r\n;;;\r\nZ (mm);Landmark;X (mm);Y (mm)\r\n"
+    "30;Nasion;1,5;-2\r\n;;;\r\n6,25;exR;-40;5\r\n",
     "numbered.csv": "id,name,x,y,z\n,,mm,mm,mm\n1,n,1.5,-2,30\n2,ex_r,-40,5,6.25\n",
     "from_r.csv": '"","X","Y","Z"\n"n",1.5,-2,30\n"sn",NA,NA,NA\n"ex.r",-4e+01,5,6.25\n',
     "tabs.tsv": "Punkt\tx\ty\tz\nn\t1.5\t-2\t30\nR ex\t-40\t5\t6.25\n",

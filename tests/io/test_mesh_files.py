@@ -10,7 +10,8 @@ from fastfm.core.errors import InputError
 from fastfm.geometry.cleaning import clean_mesh
 from fastfm.geometry.mesh import Mesh, area_vectors
 from fastfm.io import meshes
-from fastfm.io.formats import libraries, parsing
+from fastfm.io.formats import libraries
+from fastfm.io.formats.text import parse_lines
 from fastfm.io.meshes import read_mesh, read_vertex_properties, write_mesh
 from tests.geometry.flaws import assert_same_surface, dome
 
@@ -25,6 +26,9 @@ PLY = (
 OBJ = "".join(f"v {line}\n" for line in HOUSE.splitlines())
 VTK = f"# vtk DataFile Version 3.0\nPOINTS 9 of a house\nASCII\nDATASET POLYDATA\nPOINTS 5 float\n{HOUSE}"
 BINARY_HOUSE = np.array(HOUSE.split(), "<f4").tobytes()
+BINARY_FACES = struct.pack("<B3iB4i", 3, 3, 2, 4, 4, 0, 1, 2, 3)
+GRID = VTK.replace("POLYDATA", "UNSTRUCTURED_GRID")
+DRACO = b'{"extensionsRequired":["KHR_draco_mesh_compression"]}'
 
 
 def saved(folder, name, content):
@@ -40,10 +44,19 @@ def test_every_form_gives_the_same_surface(form, tmp_path, capfd):
     assert capfd.readouterr() == ("", "")
 
 
-@pytest.mark.parametrize("form", ["grouped.obj", "text.stl"])
-def test_text_is_read_alike_in_small_chunks(form, tmp_path, monkeypatch):
-    monkeypatch.setattr(parsing, "_CHUNK", 100)
-    assert_same_surface(clean_mesh(read_mesh(save_as(form, dome(), tmp_path))).mesh, dome())
+@pytest.mark.parametrize("pattern", ["%d", "%.3f", "%+.6E", "%.17g", "%.40f"])
+def test_numbers_are_parsed_as_python_parses_them(pattern):
+    rng = np.random.default_rng(0)
+    words = [pattern % value for value in rng.normal(size=3000) * 10.0 ** rng.integers(-25, 25, 3000)] + ["1"] * 90000
+    lines = parse_lines("\n".join([" ".join(words[:3]), "", "# 5", *words[3:]]).encode())
+    np.testing.assert_allclose(lines.numbers, [float(word) for word in words], rtol=1e-15)
+    assert lines.counts.tolist() == [3] + [1] * (len(words) - 3)
+
+
+@pytest.mark.parametrize("word", ["x", "-", ".", "1e", "e5", "1.2.3", "1-2", "1,234.5", "/3"])
+def test_what_is_no_number_is_named_with_its_line(word):
+    with pytest.raises(InputError, match=f"line 2 has '{word}'"):
+        parse_lines(f"1\n2 {word} 3".encode())
 
 
 @pytest.mark.parametrize(
@@ -51,18 +64,30 @@ def test_text_is_read_alike_in_small_chunks(form, tmp_path, monkeypatch):
     [
         ("a.ply", PLY.format("ascii", 5, 2) + HOUSE + "4 0 1 2 3\n3 3 2 4"),
         ("a.ply", (PLY.format("ascii", 5, 2) + HOUSE + "3 3 2 4\n4 0 1 2 3\n").replace("\n", "\r\n")),
-        ("a.ply", PLY.format("binary_little_endian", 5, 2).encode() + BINARY_HOUSE + struct.pack("<B3iB4i", 3, 3, 2, 4, 4, 0, 1, 2, 3)),
+        ("a.ply", PLY.format("binary_little_endian", 5, 2).encode() + BINARY_HOUSE + BINARY_FACES),
         ("a.obj", OBJ + "l 1 2\nf 1//1 2//1 3//1 4//1 # wall\n\tf\t4/1 3/1 \\\n5/1"),
         ("a.obj", "\ufeff# C:\\scans\\\n" + OBJ.replace(" 2", " 2,0").replace("\n", "\r") + "f 1 2 3 5 4\r"),
         ("a.off", "COFF\n# house\n5 2 0\n" + HOUSE.replace("\n", " 9 9 9 1\n\n") + "4 0 1 2 3 0.5 0.5 0.5\n3 3 2 4\n"),
         ("a.vtk", VTK + "METADATA\nINFORMATION 0\n\nLINES 1 3\n2 0 1\nPOLYGONS 2 9\n4 0 1 2 3\n3 3 2 4\n"),
         ("a.vtk", VTK + "TRIANGLE_STRIPS 1 6\n5 0 1 3 2 4\n"),
-        ("a.vtk", VTK.replace("POLYDATA", "UNSTRUCTURED_GRID") + "CELLS 3 12\n4 0 1 2 3\n2 0 1\n3 3 2 4\nCELL_TYPES 3\n9 3 5\n"),
+        ("a.vtk", GRID + "CELLS 3 12\n4 0 1 2 3\n2 0 1\n3 3 2 4\nCELL_TYPES 3\n9 3 5\n"),
     ],
 )  # fmt: skip
 def test_polygons_and_the_quirks_of_text(name, content, tmp_path):
     vectors = area_vectors(read_mesh(saved(tmp_path, name, content)))
     assert len(vectors) == 3 and vectors[:, 2].sum() == np.abs(vectors).sum() == 5
+
+
+def test_no_piece_or_strip_of_a_vtu_file_is_lost(tmp_path):
+    def piece(corners, kind):
+        cells = {"connectivity": corners, "offsets": len(corners.split()), "types": kind}
+        arrays = "".join(f'<DataArray type="Int32" Name="{k}" format="ascii">{v}</DataArray>' for k, v in cells.items())
+        points = f'<DataArray type="Float32" NumberOfComponents="3" format="ascii">{HOUSE}</DataArray>'
+        return f'<Piece NumberOfPoints="5" NumberOfCells="1"><Points>{points}</Points><Cells>{arrays}</Cells></Piece>'
+
+    for pieces in (piece("0 1 2 3", 9) + piece("3 2 4", 5), piece("0 1 3 2 4", 6)):
+        text = f'<VTKFile type="UnstructuredGrid" version="0.1"><UnstructuredGrid>{pieces}</UnstructuredGrid></VTKFile>'
+        assert area_vectors(read_mesh(saved(tmp_path, "a.vtu", text)))[:, 2].sum() == 5
 
 
 def test_the_windows_spelling_of_nan_is_no_coordinate(tmp_path):
@@ -92,7 +117,7 @@ def test_the_windows_spelling_of_nan_is_no_coordinate(tmp_path):
         ("a.off", "OFF\n1000000000 1 0\n" + HOUSE, "1,000,000,000 vertices"),
         ("a.vtk", VTK.replace("POINTS 5", "POINTS 1000000000"), "3,000,000,000 numbers"),
         ("a.vtk", VTK.replace("POLYDATA", "STRUCTURED_POINTS"), "not a surface"),
-        ("a.glb", b"glTF\2\0\0\0" + struct.pack("<II", 0, 53) + b'JSON{"extensionsRequired":["KHR_draco_mesh_compression"]}', "draco"),
+        ("a.glb", b"glTF\2\0\0\0" + struct.pack("<II", 0, len(DRACO)) + b"JSON" + DRACO, "draco"),
         ("a.wrl", "#VRML V1.0 ascii\n", "VRML 1"),
         ("a.xyz", HOUSE, "suffix"),
     ],

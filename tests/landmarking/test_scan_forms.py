@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import trimesh
 
-from bench.mesh_files import WRITERS, save_as
+from bench.mesh_files import WRITERS, as_poly_data, save_as
 from fastfm.geometry.mesh import Mesh, lengths
 from fastfm.geometry.winding import turned
 from fastfm.io.meshes import read_mesh
@@ -76,3 +76,17 @@ def test_many_loose_parts_with_one_larger_than_the_face(radius, scan, error):
 def test_a_dense_scan(scan, error):
     dense = trimesh.Trimesh(scan.vertices, scan.triangles, process=False).subdivide().subdivide()
     assert error(landmarked(Mesh(dense.vertices, dense.faces))[0]) < TOLERANCE
+
+
+def test_a_scan_of_five_thousand_vertices(scan, error):
+    from vtkmodules.util.numpy_support import vtk_to_numpy
+    from vtkmodules.vtkFiltersCore import vtkQuadricDecimation
+
+    decimation = vtkQuadricDecimation()
+    decimation.SetInputData(as_poly_data(scan))
+    decimation.SetTargetReduction(1 - 4800 / len(scan.vertices))
+    decimation.Update()
+    coarse = decimation.GetOutput()
+    corners = vtk_to_numpy(coarse.GetPolys().GetConnectivityArray()).reshape(-1, 3)
+    assert coarse.GetNumberOfPoints() <= 5000
+    assert error(landmarked(Mesh(vtk_to_numpy(coarse.GetPoints().GetData()), corners))[0]) < TOLERANCE

@@ -1,5 +1,5 @@
 """One reader for each mesh format.
 
-NumPy parses the simple formats, because the general mesh libraries take a cut file for a whole one,
+The simple formats are parsed here, because the general mesh libraries take a cut file for a whole one,
 misplace negative OBJ indices, refuse mixed polygons in a binary PLY, or lack VTK polygon data.
 """

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -10,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from fastfm.core.arrays import IntArray
 from fastfm.core.errors import InputError
 from fastfm.geometry.mesh import Mesh
-from fastfm.io.formats.parsing import check_count, triangulate
+from fastfm.io.formats.polygons import check_count, triangulate
 
 
 def read_glb(path: Path) -> Mesh:
@@ -30,7 +32,8 @@ def read_glb(path: Path) -> Mesh:
     import trimesh
 
     scene = trimesh.load_scene(io.BytesIO(data), file_type="glb", process=False, skip_materials=True)
-    points, triangles, earlier = [np.empty((0, 3))], [np.empty((0, 3), np.int64)], 0
+    points, earlier = [np.empty((0, 3))], 0
+    triangles: list[IntArray] = [np.empty((0, 3), np.int32)]
     for node in scene.graph.nodes_geometry:
         matrix, name = scene.graph[node]
         placed = scene.geometry[name]
@@ -42,15 +45,17 @@ def read_glb(path: Path) -> Mesh:
 
 
 def read_vtu(path: Path) -> Mesh:
-    _check_xml_ends(path)
+    declared = sum(map(int, re.findall(rb"NumberOfCells=.\s*(\d+)", _whole_xml(path))))
 
     import meshio
 
-    return from_meshio(meshio.vtu.read(str(path)))  # `meshio.read` would exit the process on an error
+    mesh = meshio.vtu.read(str(path))  # `meshio.read` would exit the process on an error
+    # meshio loses triangle strips, and the cells of all pieces but the last.
+    return from_meshio(mesh) if sum(map(len, mesh.cells)) == declared else _read_with_vtk(path)
 
 
 def read_vtp(path: Path) -> Mesh:
-    _check_xml_ends(path)
+    _whole_xml(path)
     return _read_with_vtk(path)
 
 
@@ -69,17 +74,18 @@ def from_meshio(mesh: Any) -> Mesh:
     return Mesh(mesh.points, np.concatenate([np.empty((0, 3), np.int64), *triangles]))
 
 
-def _check_xml_ends(path: Path) -> None:
+def _whole_xml(path: Path) -> bytes:
     data = path.read_bytes()
     if b"</VTKFile>" not in data[-1000:]:
         raise InputError("cut short" if b"<VTKFile" in data[:1000] else "not a VTK XML file")
+    return data
 
 
 def _read_with_vtk(path: Path) -> Mesh:
     """In a process of its own, since VTK answers some damaged files with a crash or an endless loop."""
     if find_spec("vtkmodules") is None:
-        raise InputError(f"reading {path.suffix} files needs the extra `vtk`: pip install 'fastfm3d[vtk]'")
-    command = [sys.executable, "-P", Path(__file__).with_name("vtk_process.py"), path.absolute()]
+        raise InputError("reading it needs the extra `vtk`: pip install 'fastfm3d[vtk]'")
+    command = [sys.executable, "-P", str(Path(__file__).with_name("vtk_process.py")), str(path.absolute())]
     try:
         process = subprocess.run(command, capture_output=True, timeout=20 + path.stat().st_size / 1e6, check=False)
     except subprocess.TimeoutExpired as error:

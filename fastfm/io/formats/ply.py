@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from fastfm.core.errors import InputError
 from fastfm.geometry.mesh import Mesh
-from fastfm.io.formats.parsing import check_count, parse_numbers, plain_text, runs, triangulate
+from fastfm.io.formats.polygons import check_count, runs, triangulate
+from fastfm.io.formats.text import BYTE_ORDER_MARK, parse_lines
 
 Columns = dict[str, NDArray[Any]]
 
@@ -20,7 +21,7 @@ _TYPES = {
     "char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4",
     "float": "f4", "double": "f8",
 }  # fmt: skip
-_ORDERS = {"ascii": "<", "binary_little_endian": "<", "binary_big_endian": ">"}
+_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
 _HEADER_END = re.compile(rb"[\r\n]end_header[ \t]*(\r\n|\n|\r)")
 _MAX_HEADER = 1 << 20  # bytes
 
@@ -46,15 +47,11 @@ def read_ply(path: Path) -> Mesh:
 def read_elements(data: bytes) -> dict[str, Columns]:
     """Each element's properties; the items of a list are joined."""
     end = _HEADER_END.search(data, 0, _MAX_HEADER)
-    if end is None or plain_text(data[:20]).lower().split()[:1] != [b"ply"]:
+    if end is None or data[:20].removeprefix(BYTE_ORDER_MARK).lower().split()[:1] != [b"ply"]:
         raise InputError("cut short inside its header" if data.startswith(b"ply") else "not a PLY file")
     is_text, elements = _parse_header(data[: end.start()])
     # Once parsed, a text file is a binary one that holds only doubles.
-    body = (
-        parse_numbers(plain_text(data[end.end() :]), "<f8").view("u1").data
-        if is_text
-        else memoryview(data)[end.end() :]
-    )
+    body = parse_lines(data, start=end.end()).numbers.view("u1").data if is_text else memoryview(data)[end.end() :]
     result = {}
     for element in elements:
         result[element.name], size = _read_element(body, element)
@@ -133,7 +130,7 @@ def _read_ragged(body: memoryview, element: _Element, count: int) -> tuple[Colum
     steps, gap = [], 0
     for name, dtype in element.types.items():
         if (length_type := element.types.get(f"{name} length")) is not None:
-            code = length_type.str[0].replace("|", "<") + length_type.char.replace("l", "q").replace("L", "Q")
+            code = length_type.str[0].replace("|", "=") + length_type.char.replace("l", "q").replace("L", "Q")
             steps.append((gap, length_type.itemsize, struct.Struct(code).unpack_from, dtype.itemsize))
             gap = 0
         else:

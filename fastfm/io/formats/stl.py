@@ -1,6 +1,5 @@
 """STL, binary and text. Its triangles share no vertices until they are cleaned."""
 
-import re
 from pathlib import Path
 
 import numpy as np
@@ -8,11 +7,11 @@ import numpy as np
 from fastfm.core.errors import InputError
 from fastfm.geometry.cleaning import check_size
 from fastfm.geometry.mesh import Mesh
-from fastfm.io.formats.parsing import check_count, line_chunks, parse_points, plain_text
+from fastfm.io.formats.polygons import check_count
+from fastfm.io.formats.text import BYTE_ORDER_MARK, parse_lines
 
 _HEADER = 84  # bytes
 _FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
-_VERTEX = re.compile(rb"\n[ \t]*vertex[ \t]([^\n]*)")
 
 
 def read_stl(path: Path) -> Mesh:
@@ -26,12 +25,13 @@ def read_stl(path: Path) -> Mesh:
             raise InputError(f"it holds more than the {count:,} triangles that its header declares")
         corners = np.frombuffer(data, _FACET, count, _HEADER)["corners"].astype(np.float64)
     else:
-        text = plain_text(data).lower()
-        if not text.lstrip().startswith(b"solid"):
+        if not data[:_HEADER].removeprefix(BYTE_ORDER_MARK).lstrip().lower().startswith(b"solid"):
             raise InputError("not an STL file")
-        if text.rfind(b"endsolid") <= text.rfind(b"vertex "):
+        vertices = parse_lines(data, b"vertex")
+        if b"endsolid" not in data[vertices.places.max(initial=0) :].lower():
             raise InputError("cut short: it does not end with `endsolid`")
-        corners = np.concatenate([parse_points(_VERTEX.findall(chunk)) for chunk in line_chunks(text)])
-        if len(corners) != 3 * text.count(b"endloop"):
+        facets = np.searchsorted(vertices.places, parse_lines(data, b"endloop").places)
+        if (np.diff(facets, prepend=0) != 3).any() or len(vertices.places) != 3 * len(facets):
             raise InputError("damaged: not every facet has three vertices")
+        corners = vertices.points()
     return Mesh(corners.reshape(-1, 3), np.arange(corners.size // 3, dtype=np.int32).reshape(-1, 3))

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from fastfm.core.errors import InputError
 from fastfm.geometry.mesh import Mesh
-from fastfm.io.formats.parsing import Indices, check_count, parse_numbers, triangulate
+from fastfm.io.formats.polygons import Indices, check_count, triangulate
+from fastfm.io.formats.text import parse_lines
 
 _HEADER = re.compile(rb"# vtk DataFile[^\n]*\n[^\n]*\n\s*(ASCII|BINARY)\s+DATASET\s+(\w+)", re.IGNORECASE)
 _SECTION = re.compile(
@@ -35,12 +36,12 @@ class _Cursor:
             self.position += count * dtype.itemsize
             return np.frombuffer(self.data, dtype, count, start)
         keyword = _KEYWORD.search(self.data, start - 1)
-        self.position = keyword.start() if keyword else len(self.data)
-        numbers = parse_numbers(self.data[start : self.position], np.float64 if dtype.kind == "f" else np.int64)
+        self.position = keyword.start() + 1 if keyword else len(self.data)
+        numbers = parse_lines(self.data, start=start, end=self.position).numbers
         check_count(count, len(numbers), "numbers")
         if len(numbers) > count:
             raise InputError("it holds more than its header declares")
-        return numbers
+        return numbers if dtype.kind == "f" else numbers.astype(np.int64)
 
     def array(self, count: int) -> NDArray[Any]:
         title = _ARRAY.match(self.data, self.position)

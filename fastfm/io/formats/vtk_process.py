@@ -1,4 +1,4 @@
-"""A script: write the vertices and triangles of a VTP or VRML file to standard output, as two NumPy arrays."""
+"""A script: write the vertices and triangles of a VTK XML or VRML file to standard output, as two NumPy arrays."""
 
 import io
 import sys
@@ -8,14 +8,17 @@ from typing import Any
 import numpy as np
 
 
-def _vtp_surfaces(path: Path) -> list[tuple[Any, Any]]:
+def _xml_surfaces(path: Path) -> list[tuple[Any, Any]]:
     from vtkmodules.vtkCommonMath import vtkMatrix4x4
-    from vtkmodules.vtkIOXML import vtkXMLPolyDataReader
+    from vtkmodules.vtkFiltersGeometry import vtkGeometryFilter
+    from vtkmodules.vtkIOXML import vtkXMLGenericDataObjectReader
 
-    reader = vtkXMLPolyDataReader()
+    reader, surface = vtkXMLGenericDataObjectReader(), vtkGeometryFilter()
     reader.SetFileName(str(path))
     reader.Update()
-    return [(reader.GetOutput(), vtkMatrix4x4())]
+    surface.SetInputData(reader.GetOutput())
+    surface.Update()
+    return [(surface.GetOutput(), vtkMatrix4x4())]
 
 
 def _vrml_surfaces(path: Path) -> list[tuple[Any, Any]]:
@@ -38,7 +41,7 @@ def main(path: Path) -> None:
     messages = vtkStringOutputWindow()
     vtkOutputWindow.SetInstance(messages)
     points, triangles, earlier = [np.empty((0, 3))], [np.empty((0, 3), np.int64)], 0
-    for surface, placement in (_vtp_surfaces if path.suffix.lower() == ".vtp" else _vrml_surfaces)(path):
+    for surface, placement in (_xml_surfaces if path.suffix.lower() in (".vtp", ".vtu") else _vrml_surfaces)(path):
         if not surface.GetNumberOfPoints():
             continue
         triangulation = vtkTriangleFilter()
