@@ -172,13 +172,13 @@ def fit_photos(
     model: ModelLike,
     views: Mapping[str, fitting.Points],
     *,
-    variance: float = 100.0,
+    variance: float | None = None,
     distance: fitting.Distance | None = None,
 ) -> PhotoFit:
     """One shape, and a camera for each of `views`, from the points in a subject's photographs (pixels, y down).
 
-    The shape uses the modes that hold `variance` percent of the model's. It has no size unless a
-    `distance` is known, such as `("ex_l", "ex_r", 71.5)`.
+    A `variance` confines the shape to the modes that hold this percentage of the model's. The shape
+    has no size unless a `distance` is known, such as `("ex_l", "ex_r", 71.5)`.
     """
     return fitting.fit_photos(_model(model), views, variance=variance, distance=distance)
 

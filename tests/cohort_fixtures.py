@@ -23,7 +23,7 @@ def command(*arguments):
 def run_fastfm(*arguments, status=0, **options):
     """Run the command in a process of its own, and check its exit status unless that is None."""
     done = subprocess.run(command(*arguments), capture_output=True, text=True, timeout=600, **options)
-    assert "Traceback" not in done.stderr, done.stderr
+    assert "Traceback" not in done.stderr and "internal error" not in done.stderr, done.stderr
     assert status in (None, done.returncode), done.stderr
     return done
 

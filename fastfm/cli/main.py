@@ -12,7 +12,7 @@ from fastfm.cli.commands import assess, build, landmark, register
 from fastfm.cli.fit import fit
 from fastfm.cli.model import model
 from fastfm.cli.status import INTERRUPTED
-from fastfm.cli.terminal import WarningHandler, say
+from fastfm.cli.terminal import LogHandler, say
 from fastfm.cli.training import train_landmarker
 from fastfm.core.errors import FastfmError
 
@@ -24,21 +24,25 @@ class _Commands(click.Group):
         return list(self.commands)
 
     def invoke(self, ctx: click.Context) -> Any:
-        handler = WarningHandler(logging.WARNING)
-        logging.getLogger("fastfm").addHandler(handler)
+        log, handler = logging.getLogger("fastfm"), LogHandler()
+        log.addHandler(handler)
         try:
             return super().invoke(ctx)
-        except BrokenPipeError:
-            raise  # Click ends quietly, as `| head` expects
+        except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
+            raise  # Click's own to handle
         except (FastfmError, OSError) as error:
             raise click.ClickException(str(error)) from error
         except MemoryError as error:
             raise click.ClickException("out of memory") from error
+        except Exception as error:
+            from fastfm.cohort.mapping import internal_error
+
+            raise click.ClickException(f"{internal_error(error)} (FASTFM_DEBUG=1 shows the traceback)") from error
         except KeyboardInterrupt:
             say("Interrupted. The same command carries on from here.")
             ctx.exit(INTERRUPTED)
         finally:
-            logging.getLogger("fastfm").removeHandler(handler)
+            log.removeHandler(handler)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -57,6 +61,8 @@ for command in (build, landmark, register, assess, fit, train_landmarker, model)
 def main() -> None:
     """The process is ours alone here, so its global settings are ours to choose."""
     os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"))
+    if os.environ.get("FASTFM_DEBUG"):
+        logging.getLogger("fastfm").setLevel(logging.DEBUG)
     gc.disable()  # until the imports are done and the work starts
     try:
         cli(prog_name="fastfm")

@@ -21,9 +21,9 @@ def say(message: str, *, err: bool = True) -> None:
     click.echo("".join(letter if letter.isprintable() or letter == "\n" else " " for letter in message), err=err)
 
 
-class WarningHandler(logging.Handler):
+class LogHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        say(record.getMessage())
+        say(self.format(record))
 
 
 @contextmanager

@@ -47,7 +47,7 @@ def build_cohort(
         atlas = _learn_atlas(sample, pipeline, settings, entries)
         rest = [s for s in scans if s.id not in entries or not (entries[s.id].error or entries[s.id].registration)]
         entries |= {entry.id: entry for entry in pipeline.register(rest, atlas, settings)}
-        model = _fit_model(atlas, pipeline, settings, forced, entries)
+        model = fit_model(atlas, pipeline, settings, forced, entries)
     except CohortError as error:
         model = error
     return [entries.get(scan.id) or Entry(scan.id, scan.subject) for scan in scans], model
@@ -74,6 +74,8 @@ def _landmark_sample(scans: Sequence[Scan], pipeline: Pipeline, entries: dict[st
             entries[scan.id] = entry
             if entry.outline:
                 (doubted if entry.outline.verdict.doubts else trusted).append(scan)
+        for scan in (trusted + doubted)[SAMPLE_SIZE:]:
+            entries[scan.id] = replace(entries[scan.id], face=None)
     sample = (trusted + doubted)[:SAMPLE_SIZE]
     if len(sample) < MINIMUM_PEOPLE:
         raise CohortError(f"a model needs usable scans of at least {MINIMUM_PEOPLE} people, not {len(sample)}")
@@ -91,7 +93,7 @@ def _learn_atlas(
     outcomes: Sequence[Registration | FastfmError | None] = [slot.find(Registration) for slot in slots]
     if not isinstance(atlas, Atlas) or None in outcomes:
         losses = pipeline.losses
-        faces = [prepared.load().face for scan in sample if (prepared := entries[scan.id].prepared)]
+        faces = [face for scan in sample if (face := entries[scan.id].face)]
         atlas, outcomes = learn_atlas(faces, settings, pipeline.map)
         if pipeline.losses > losses:
             slots = [Slot()] * len(sample)  # a rerun must not take this for what an undisturbed run would learn
@@ -100,7 +102,7 @@ def _learn_atlas(
                 slot.put(ScanError(str(outcome)) if isinstance(outcome, FastfmError) else outcome)
             atlas_slot.put(atlas)
     for scan, slot, outcome in zip(sample, slots, outcomes, strict=True):
-        entry = replace(entries[scan.id], prepared=None)
+        entry = replace(entries[scan.id], face=None)
         if isinstance(outcome, Registration):
             entries[scan.id] = replace(entry, registration=slot.kept(outcome))
         else:
@@ -108,9 +110,10 @@ def _learn_atlas(
     return atlas
 
 
-def _fit_model(
+def fit_model(
     atlas: Atlas, pipeline: Pipeline, settings: ModelSettings, forced: Mapping[str, bool], entries: dict[str, Entry]
 ) -> FaceModel:
+    """The model and its norms, from the registered `entries`, each of which learns whether it is in."""
     registered = sorted(
         (e for e in entries.values() if e.registration), key=lambda e: (outline_of(e).fingerprint, e.id)
     )
@@ -123,6 +126,7 @@ def _fit_model(
         pipeline.preparation.landmarker,
         settings,
         metric=all(outline_of(entry).metric for entry in registered),
+        mapper=pipeline.map,
     )
     for entry, member in zip(registered, modelled.memberships, strict=True):
         entries[entry.id] = replace(entry, in_model=member.in_model, left_out=member.reason, doubts=member.verdict)

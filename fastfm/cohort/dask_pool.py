@@ -2,7 +2,7 @@
 
 import pickle
 import threading
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,7 @@ from fastfm.core.errors import FastfmError
 from fastfm.core.mapper import Item, Result
 
 _CONNECTING = 10  # seconds
+_CRASHED = WorkerError("each Dask worker that took this scan crashed or ran out of memory")
 
 
 def connect(address: str) -> Any:
@@ -34,24 +35,34 @@ class DaskPool:
     def run(
         self, function: Callable[[Item], Result], items: Sequence[Item]
     ) -> Generator[tuple[int, Result | FastfmError], None, None]:
+        if not self.client.nthreads():
+            log.warning("The scheduler has no workers yet. Waiting for one.")
+        # Pickled, because Dask would take dataclasses apart.
+        pickled, suspects = pickle.dumps(function), []
+        for index, outcome in self._outcomes(pickled, items):
+            if outcome is _CRASHED and len(items) > 1:
+                suspects.append(index)
+            else:
+                yield index, outcome
+        for index in suspects:  # Dask blames all that a dying worker held, so each gets a trial of its own
+            yield index, dict(self._outcomes(pickled, [items[index]]))[0]
+
+    def _outcomes(self, function: bytes, items: Sequence[object]) -> Iterator[tuple[int, Any]]:
         import dask.config
         import distributed
 
-        if not self.client.nthreads():
-            log.warning("The scheduler has no workers yet. Waiting for one.")
-        # Pickled, because Dask would take dataclasses apart. The function is a task of its own, so that it
-        # travels once a worker and, unlike scattered data, outlives the worker that holds it.
+        # As a task of its own the function travels once a worker and, unlike scattered data, outlives that worker.
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
-            shared = self.client.submit(bytes, pickle.dumps(function), pure=False)
+            shared = self.client.submit(bytes, function, pure=False)
             pickled = [pickle.dumps(item) for item in items]
             futures = self.client.map(
                 _attempt_in_time, pickled, function=shared, code=code_digest(), timeout=self.timeout, pure=False
             )
         indices = {future.key: index for index, future in enumerate(futures)}
         try:
-            for batch in distributed.as_completed(futures, with_results=True, raise_errors=False).batches():
-                for future, answer in batch:
-                    yield indices[future.key], _outcome(future, answer)
+            finished = distributed.as_completed(futures, loop=self.client.loop, with_results=True, raise_errors=False)
+            for future, answer in finished:
+                yield indices[future.key], _outcome(future, answer)
         finally:
             for future in [*futures, shared]:
                 future.release()
@@ -60,12 +71,12 @@ class DaskPool:
 def _outcome(future: Any, answer: Any) -> Any:
     import distributed
 
-    if future.status == "finished":
+    if isinstance(answer, bytes):  # whatever the status is by now: the worker that held it may have died since
         return pickle.loads(answer)
     if future.status != "error":
         return RunError("the Dask scheduler has gone, or cancelled the work")
     if isinstance(error := future.exception(), distributed.KilledWorker):
-        return WorkerError("each Dask worker that took this scan crashed or ran out of memory")
+        return _CRASHED
     return RunError(f"a Dask worker cannot run fastfm: {error}")
 
 

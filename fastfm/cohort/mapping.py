@@ -43,12 +43,15 @@ def attempt(function: Callable[[Item], Result], item: Item) -> Result | FastfmEr
     except MemoryError:
         return WorkerError("the worker ran out of memory")
     except Exception as error:
-        log.debug("internal error", exc_info=True)
-        frames = traceback.extract_tb(error.__traceback__)
-        place = [frame for frame in frames if Path(__file__).parents[1] in Path(frame.filename).parents][-1]
-        return WorkerError(
-            f"internal error at {Path(place.filename).name}:{place.lineno}, {type(error).__name__}: {error}"
-        )
+        return internal_error(error)
+
+
+def internal_error(error: Exception) -> WorkerError:
+    """One line that is enough for a bug report. The traceback goes to the debug log."""
+    log.debug("internal error", exc_info=error)
+    frames = traceback.extract_tb(error.__traceback__)
+    place = [frame for frame in frames if Path(__file__).parents[1] in Path(frame.filename).parents][-1]
+    return WorkerError(f"internal error at {Path(place.filename).name}:{place.lineno}, {type(error).__name__}: {error}")
 
 
 def overdue(timeout: float) -> WorkerError:

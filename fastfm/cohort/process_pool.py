@@ -23,6 +23,8 @@ from fastfm.cohort.mapping import WorkerError, attempt, overdue
 from fastfm.core.errors import FastfmError
 from fastfm.core.mapper import Item, Result
 
+START = "fork" if sys.platform == "linux" else "spawn"  # the system libraries of macOS do not survive a fork
+
 _TICK = 0.5  # seconds between looks at the clock
 _LOST = (OSError, EOFError, pickle.UnpicklingError)
 
@@ -77,7 +79,7 @@ class ProcessPool:
 class _Worker:
     def __init__(self, timeout: float) -> None:
         self.socket, theirs = socket.socketpair()
-        context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+        context: Any = multiprocessing.get_context(START)
         self._process = context.Process(target=_serve, args=(theirs,), daemon=True)
         with theirs:
             self._process.start()

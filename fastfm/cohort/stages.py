@@ -4,9 +4,7 @@ import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from pathlib import Path
 
-from fastfm.cohort.digests import file_digest
 from fastfm.cohort.mapping import WorkerError
 from fastfm.cohort.scans import Scan
 from fastfm.cohort.store import Kept, Slot, Store
@@ -73,7 +71,7 @@ class Entry:
     error: FastfmError | None = None
     picture: str = ""
     outline: Outline | None = None
-    prepared: Kept[Prepared] | None = None
+    face: Face | None = None  # only while it may teach the atlas
     registration: Kept[Registration] | None = None
     doubts: Verdict = field(default_factory=Verdict)  # raised by the comparison with the cohort
     notes: tuple[str, ...] = ()
@@ -129,7 +127,7 @@ class Pipeline:
         self, entries: Sequence[Entry], finish: Callable[[Entry], Result], stage: str
     ) -> list[Result | FastfmError]:
         """`finish` each entry that has not failed."""
-        sound = [replace(entry, prepared=None) for entry in entries if entry.error is None]
+        sound = [entry for entry in entries if entry.error is None]
         outcomes = iter(self.map(finish, sound, stage))
         return [entry.error or next(outcomes) for entry in entries]
 
@@ -142,7 +140,7 @@ class Pipeline:
 
 def _landmark(preparation: Preparation, picture: Callable[[Face], str] | None, keep_face: bool, job: _Job) -> Entry:
     prepared = _prepared(preparation, picture, job)
-    return replace(_entry(job.scan, prepared), prepared=job.face.kept(prepared) if keep_face else None)
+    return replace(_entry(job.scan, prepared), face=prepared.face if keep_face else None)
 
 
 def _register(
@@ -159,9 +157,6 @@ def _register(
 def _prepared(how: Preparation, picture: Callable[[Face], str] | None, job: _Job) -> Prepared:
     def compute() -> Prepared:
         mesh = job.scan.read()
-        # A result stored under the digest of other content would be handed out for ever after.
-        if job.face.path and isinstance(file := job.scan.source, Path) and file_digest(file) != job.scan.content:
-            raise WorkerError(f"{file.name} changed during the run")
         face = prepare_face(
             mesh, how.landmarker, given=job.scan.given, units=how.units, mirrored=how.mirrored, refine=how.refine
         )

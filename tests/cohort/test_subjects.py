@@ -1,0 +1,38 @@
+import pytest
+
+from fastfm.cohort.subjects import read_subjects
+from fastfm.core.errors import InputError
+from fastfm.model.subject import Subject
+
+
+def read(tmp_path, text, ids):
+    (tmp_path / "subjects.csv").write_text(text, encoding="utf-8")
+    return read_subjects(tmp_path / "subjects.csv", ids)
+
+
+def test_a_table_as_a_spreadsheet_saves_it(tmp_path, caplog):
+    text = "\ufeffStudy 4;;;\nSex;ID;Age (months);Subject\nFemale;7;2,5;ann\n;;;\nM;B.ply;NA;\nf;other;1;x\n"
+    assert read(tmp_path, text, ["007", "b", "c"]) == {"007": Subject("ann", 2.5, "f"), "b": Subject(sex="m")}
+    assert "no row for c" in caplog.text
+
+
+def test_a_loose_spelling_is_not_shared_by_two_scans(tmp_path):
+    assert read(tmp_path, "id,subject\n7,ann\n8,bob\n", ["07", "007", "8"]) == {"8": Subject("bob")}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("name,subject\na,x\n", "columns id"),
+        ("id,height\na,3\n", "at least one of"),
+        ("id,age,sex\na,3,f\n", "age_months, not age"),
+        ("id,sex\na,1\n", "row of a, sex must be"),
+        ("id,age_months\na,three\n", "not a number"),
+        ("id,age_months\na,9999\n", "from -5"),
+        ("id,subject\na,x\na,y\n", "disagree"),
+        ("id,subject\nz,x\n", "match none"),
+    ],
+)
+def test_an_unclear_table_is_refused_with_its_cause(tmp_path, text, cause):
+    with pytest.raises(InputError, match=f"subjects.csv.*{cause}"):
+        read(tmp_path, text, ["a"])
