@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ import numpy as np
 from fastfm.cohort.rejection import relief_gauge, wrong_correspondences
 from fastfm.core.arrays import FloatArray, IntArray
 from fastfm.core.errors import CohortError
+from fastfm.core.mapper import Mapper, map_serially, or_raise
 from fastfm.geometry.mesh import Mesh
 from fastfm.model.atlas import Atlas
 from fastfm.model.face import Registration
@@ -19,6 +22,8 @@ from fastfm.model.verdict import Verdict
 from fastfm.statistics.decomposition import Decomposition, decompose
 from fastfm.statistics.pca import ShapeModel
 from fastfm.statistics.quality import number_people, quality_of
+
+_BLOCK = 128  # scans that one worker compares with the mean
 
 
 @dataclass(frozen=True)
@@ -51,23 +56,25 @@ def build_face_model(
     settings: ModelSettings,
     *,
     metric: bool = True,
+    mapper: Mapper = map_serially,
 ) -> Modelled:
     """The model of the scans that deserve a place in it. `registrations` may load each item when asked."""
     if not metric:
         settings = replace(settings, scale="remove")
-    memberships, misfits = _screen(atlas, registrations, candidates)
+    blocks = [registrations[start : start + _BLOCK] for start in range(0, len(candidates), _BLOCK)]
+    inspect = partial(_inspect, Mesh(atlas.shape.mean, atlas.template.triangles))
+    inspected = list(chain(*or_raise((mapper if len(blocks) > 1 else map_serially)(inspect, blocks, "comparing"))))
+    memberships = [_admit(candidate, verdict) for candidate, (verdict, _) in zip(candidates, inspected, strict=True)]
+    misfits = np.array([misfit for _, misfit in inspected])
     scale = settings.scale == "remove"
 
     def decompose_members() -> tuple[list[int], IntArray, Decomposition]:
         members = [i for i, membership in enumerate(memberships) if membership.in_model]
         people = _number_members(candidates, members, memberships)
         mirror = atlas.template.mirror if settings.mirror else None
-        shapes, mean = _Vertices(registrations), atlas.shape.mean
-        return (
-            members,
-            people,
-            decompose(shapes, members, mean, mirror=mirror, scale=scale, max_modes=settings.max_modes),
-        )
+        shapes, mean, cap = _Vertices(registrations), atlas.shape.mean, settings.max_modes
+        cohort = decompose(shapes, members, mean, mirror=mirror, scale=scale, max_modes=cap, mapper=mapper)
+        return members, people, cohort
 
     def load(position: int) -> Mesh:
         return Mesh(registrations[members[position]].vertices, atlas.template.triangles)
@@ -95,23 +102,18 @@ def build_face_model(
     return Modelled(model, tuple(memberships))
 
 
-def _screen(
-    atlas: Atlas, registrations: Sequence[Registration], candidates: Sequence[Candidate]
-) -> tuple[list[Membership], FloatArray]:
-    """What the user and the verdicts decide, and for each scan how far its relief is from the mean's."""
-    misfit = relief_gauge(Mesh(atlas.shape.mean, atlas.template.triangles))
-    memberships, misfits = [], np.zeros(len(candidates))
-    for index, candidate in enumerate(candidates):
-        registration = registrations[index]
-        doubts = candidate.verdict + registration.verdict
-        if candidate.forced is False:
-            memberships.append(Membership(False, "excluded on request"))
-        elif doubts.doubts and not candidate.forced:
-            memberships.append(Membership(False, doubts.reason))
-        else:
-            memberships.append(Membership(True))
-            misfits[index] = misfit(registration.vertices)
-    return memberships, misfits
+def _inspect(mean: Mesh, registrations: Sequence[Registration]) -> list[tuple[Verdict, float]]:
+    """Each one's verdict, and how far its relief is from the mean's."""
+    misfit = relief_gauge(mean)
+    return [(registration.verdict, misfit(registration.vertices)) for registration in registrations]
+
+
+def _admit(candidate: Candidate, registered: Verdict) -> Membership:
+    """What the user and the verdicts decide."""
+    verdict = candidate.verdict + registered
+    if candidate.forced is False:
+        return Membership(False, "excluded on request")
+    return Membership(True) if candidate.forced or not verdict.doubts else Membership(False, verdict.reason)
 
 
 def _number_members(candidates: Sequence[Candidate], members: list[int], memberships: list[Membership]) -> IntArray:
@@ -132,4 +134,5 @@ class _Vertices(Sequence[FloatArray]):
         return len(self._registrations)
 
     def __getitem__(self, index: Any) -> Any:
-        return self._registrations[index].vertices
+        item = self._registrations[index]
+        return _Vertices(item) if isinstance(index, slice) else item.vertices

@@ -1,21 +1,25 @@
-"""Alignment and PCA of any number of shapes, in linear time and one block of them in memory.
+"""Alignment and PCA of any number of shapes, in linear time and a few blocks of them in memory.
 
-What fits one block is solved exactly. A larger cohort starts from the modes of an evenly spread
+What fits one block is solved exactly. A larger cohort starts from the mean and modes of an evenly spread
 block, improves them by one subspace iteration over every shape (Halko et al., 2011), and is
 solved exactly within that subspace.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import partial
 
 import numpy as np
 
 from fastfm.core.arrays import FloatArray, IntArray, SingleArray
+from fastfm.core.mapper import Mapper, map_serially, or_raise
 from fastfm.statistics.pca import ShapeModel, fit_pca, mode_signs, principal_axes
 from fastfm.statistics.procrustes import Similarity, align
 
 SPARE_MODES = 56  # carried beyond the cap, so that the last modes below it are accurate too
+_BLOCKS_AT_ONCE = 8  # each sends back as much as the modes take
+
+_Block = tuple[Sequence[FloatArray], list[int]]  # a slice of the shapes, and which of it are chosen
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,58 +52,83 @@ def decompose(
     mirror: IntArray | None,
     scale: bool,
     max_modes: int,
+    mapper: Mapper = map_serially,
 ) -> Decomposition:
-    """Align the `chosen` shapes in the pose of `reference`, add their `mirror` images, and find the modes.
+    """Align the `chosen` shapes (rising indices) in the pose of `reference`, add `mirror` images, and find the modes.
 
-    `shapes` may load each item when asked. With a `mirror`, the reference's midline is near x = 0.
+    `shapes` may load each item when asked; the `mapper` gets slices of it. With a `mirror`, the
+    reference's midline is near x = 0.
     """
     copies = 1 if mirror is None else 2
-    size = max((max_modes + SPARE_MODES) // copies, 2)
-    load = lru_cache(size)(shapes.__getitem__)
-
-    target = sum((superimpose(load(i), reference, scale=False)(load(i)) for i in chosen), np.zeros_like(reference))
-    target /= len(chosen)
-    if mirror is not None:
-        target = (target + reflected(target, mirror)) / 2
-
-    def block(members: Sequence[int]) -> FloatArray:
-        rows = np.empty((len(members), copies, *target.shape))
-        for row, index in zip(rows, members, strict=True):
-            row[0] = superimpose(load(index), target, scale=scale)(load(index))
-            if mirror is not None:
-                row[1] = reflected(row[0], mirror)
-        return rows.reshape(-1, *target.shape)
-
-    def offsets() -> Iterator[SingleArray]:
-        for start in range(0, len(chosen), size):
-            yield _offsets(block(chosen[start : start + size]), target)
-
+    size = min(max((max_modes + SPARE_MODES) // copies, 2), len(chosen))
     source = np.repeat(np.arange(len(chosen), dtype=np.int32), copies)
-    if len(chosen) <= size:
-        rows = block(chosen)
-        model = fit_pca(rows)
+    sample = [shapes[chosen[i * len(chosen) // size]] for i in range(size)]
+    target = (
+        sum((superimpose(shape, reference, scale=False)(shape) for shape in sample), np.zeros_like(reference)) / size
+    )
+    frame = _Frame(target if mirror is None else (target + reflected(target, mirror)) / 2, mirror, scale)
+    rows = frame.rows(sample)
+    model = fit_pca(rows)
+    if size == len(chosen):
         coefficients = (_offsets(rows, model.mean) @ model.basis.T).astype(np.float64)
         return Decomposition(model, coefficients, np.zeros(len(rows)), source)
+    del sample, rows
 
-    basis = fit_pca(block([chosen[i * len(chosen) // size] for i in range(size)])).basis
-    image, total = np.zeros(basis.shape), np.zeros(target.size)
-    for part in offsets():
-        image += (part @ basis.T).T @ part
-        total += part.sum(0, np.float64)
+    parts = [chosen[start : start + size] for start in range(0, len(chosen), size)]
+    blocks = [(shapes[part[0] : part[-1] + 1], [index - part[0] for index in part]) for part in parts]
+    image, total = np.zeros(model.basis.shape), np.zeros(target.size)
+    for start in range(0, len(blocks), _BLOCKS_AT_ONCE):
+        scatter = partial(_scatter, frame, model.basis)
+        for block_image, block_total in or_raise(mapper(scatter, blocks[start : start + _BLOCKS_AT_ONCE], "modes")):
+            image += block_image
+            total += block_total
     centre = total / len(source)
-    basis = np.ascontiguousarray(np.linalg.qr((image - np.outer(basis @ total, centre)).T)[0].T, np.float32)
+    mean, basis = frame.target + centre.reshape(-1, 3), _orthonormal(image - np.outer(model.basis @ total, centre))
+    inside, outside = zip(*or_raise(mapper(partial(_project, frame, mean, basis), blocks, "coefficients")), strict=True)
+    return _on_principal_axes(mean, basis, np.concatenate(inside), np.concatenate(outside), source)
 
-    inside, outside = [], []
-    for part in offsets():
-        part -= centre.astype(np.float32)
-        inside.append((part @ basis.T).astype(np.float64))
-        outside.append(np.einsum("rd,rd->r", part, part, dtype=np.float64) - (inside[-1] ** 2).sum(1))
-    mean = target + centre.reshape(-1, 3)
-    return _on_principal_axes(mean, basis, np.concatenate(inside), np.maximum(np.concatenate(outside), 0), source)
+
+@dataclass(frozen=True, eq=False)
+class _Frame:
+    target: FloatArray
+    mirror: IntArray | None
+    scale: bool
+
+    def rows(self, shapes: Sequence[FloatArray]) -> FloatArray:
+        """Each shape aligned to the target, followed by its mirror image."""
+        rows = np.empty((len(shapes), 1 if self.mirror is None else 2, *self.target.shape))
+        for row, shape in zip(rows, shapes, strict=True):
+            row[0] = superimpose(shape, self.target, scale=self.scale)(shape)
+            if self.mirror is not None:
+                row[1] = reflected(row[0], self.mirror)
+        return rows.reshape(-1, *self.target.shape)
+
+    def offsets(self, block: _Block, centre: FloatArray) -> SingleArray:
+        shapes, chosen = block
+        return np.concatenate([_offsets(self.rows([shapes[index]]), centre) for index in chosen])
+
+
+def _scatter(frame: _Frame, basis: SingleArray, block: _Block) -> tuple[SingleArray, FloatArray]:
+    """The block's scatter about the target, applied to the `basis`, and the sum of its offsets."""
+    offsets = frame.offsets(block, frame.target)
+    return (offsets @ basis.T).T @ offsets, offsets.sum(0, np.float64)
+
+
+def _project(frame: _Frame, mean: FloatArray, basis: SingleArray, block: _Block) -> tuple[FloatArray, FloatArray]:
+    offsets = frame.offsets(block, mean)
+    inside = (offsets @ basis.T).astype(np.float64)
+    return inside, np.maximum(np.einsum("rd,rd->r", offsets, offsets, dtype=np.float64) - (inside**2).sum(1), 0)
 
 
 def _offsets(rows: FloatArray, centre: FloatArray) -> SingleArray:
     return np.subtract(rows, centre, out=np.empty(rows.shape, np.float32)).reshape(len(rows), -1)
+
+
+def _orthonormal(rows: FloatArray) -> SingleArray:
+    """The same span. Once scaled the rows are nearly orthogonal, so their Gram matrix serves and spares a QR."""
+    rows = rows / np.linalg.norm(rows, axis=1, keepdims=True)
+    squares, axes = principal_axes(rows @ rows.T)
+    return np.asarray((axes / np.sqrt(squares)).T @ rows, np.float32)
 
 
 def _on_principal_axes(
