@@ -9,16 +9,15 @@ from fastfm.assessment.expressions import expression_names
 from fastfm.assessment.learning import MINIMUM_PEOPLE
 from fastfm.assessment.measurements import measure, measurements_of
 from fastfm.assessment.observation import observe
+from fastfm.assessment.place import find_place
 from fastfm.assessment.quantities import quantities_of
-from fastfm.assessment.result import Assessment, MeasurementScore, Place, RegionScore, Scored
+from fastfm.assessment.result import Assessment, MeasurementScore, RegionScore, Scored
 from fastfm.assessment.scoring import combine, statistics_of
 from fastfm.assessment.screening import as_neutral, screen
 from fastfm.assessment.trends import is_described, terms_of, z_scores
-from fastfm.core.arrays import FloatArray
 from fastfm.core.errors import InputError
-from fastfm.geometry.mesh import lengths
 from fastfm.model.face_model import FaceModel
-from fastfm.model.norms import Chart, Norms
+from fastfm.model.norms import Norms
 from fastfm.model.subject import Subject
 from fastfm.statistics.procrustes import Similarity
 
@@ -62,17 +61,15 @@ def assess_case(case: Case, model: FaceModel, subject: Subject | None = None, *,
         )
         for i, m in enumerate(measurements_of(chart.labels))
     }
-    cells = len(chart.centres)
-    swellings = face.comparison.responses[:cells] / norm.probe_spread[:cells]
     to_norm = Similarity(seen.to_chart.rotation, seen.to_chart.shift / scale)
-    share = float(np.isfinite(swellings).mean())
+    share = float(np.isfinite(seen.features[: len(chart.centres)]).mean())
     return Assessment(
         score=scores[0],
         regions={name: RegionScore(scores[1 + i], asymmetry[1 + i]) for i, name in enumerate(chart.regions)},
         size=Scored(float(values.size[0] / expected.size[0]), float(z.size[0])),
         asymmetry=asymmetry[0],
         measurements=measurements,
-        place=_place(chart, swellings, face.comparison.responses[:cells], seen.rise),
+        place=find_place(chart, norm, terms, face, unit),
         vertices=to_norm(case.registration.vertices),
         to_face=to_norm.inverse(),
         distances=(seen.rise - norm.surface.coefficients @ terms) * unit,
@@ -85,15 +82,3 @@ def assess_case(case: Case, model: FaceModel, subject: Subject | None = None, *,
         notes=notes_of(norms, norm, subject, face.expressions, metric=case.metric),
         verdict=doubts_of(norms, subject, face.expressions, share=share, score=scores[0]),
     )
-
-
-def _place(chart: Chart, swellings: FloatArray, responses: FloatArray, rise: FloatArray) -> Place | None:
-    if np.isnan(swellings).all():
-        return None
-    cell = int(np.nanargmax(np.abs(swellings)))
-    # Calibration draws a peak towards the quietest cells, so the plain responses around it say where it lies.
-    near = lengths(chart.centres - chart.centres[cell]) < 2 * chart.spacing
-    weights = (near * np.fmax(responses * np.sign(swellings[cell]), 1e-9)) ** 4
-    scored = np.flatnonzero((chart.cell >= 0) & np.isfinite(rise))
-    vertex = int(scored[lengths(chart.mean[scored] - weights @ chart.centres / weights.sum()).argmin()])
-    return Place(vertex, chart.regions[chart.region[vertex]] if chart.regions else "", float(swellings[cell]))

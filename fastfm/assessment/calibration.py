@@ -14,7 +14,8 @@ from fastfm.core.arrays import FloatArray
 from fastfm.model.norms import Trend, Variation
 
 _FOLDS = 8
-_PRIOR_PEOPLE = 8.0  # a probe's spread leans on that of all the probes as on this many people
+# A probe's spread leans on that of all swellings, or of all expressions, as on this many people.
+_PRIOR_PEOPLE = (8.0, 25.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,9 +62,9 @@ def calibrate(sample: Sample) -> Calibration:
 def _probe_spread(responses: FloatArray, weights: FloatArray, cells: int) -> FloatArray:
     squares, counts = weights @ np.nan_to_num(responses) ** 2, weights @ np.isfinite(responses)
     spread = np.empty(len(counts))
-    for kind in (slice(cells), slice(cells, None)):
+    for kind, prior in zip((slice(cells), slice(cells, None)), _PRIOR_PEOPLE, strict=True):
         pooled = max(squares[kind].sum() / max(counts[kind].sum(), 1e-9), 1e-9)
-        spread[kind] = np.sqrt((squares[kind] + _PRIOR_PEOPLE * pooled) / (counts[kind] + _PRIOR_PEOPLE))
+        spread[kind] = np.sqrt((squares[kind] + prior * pooled) / (counts[kind] + prior))
     # Expressions meet a fixed threshold, so their spread allows for its own error, much as Student's t would.
     spread[cells:] *= 1 + 4 / (counts[cells:] + 1)
     return spread

@@ -19,7 +19,6 @@ from fastfm.statistics.procrustes import align
 
 _LIPS = ("sn", "ls", "li", "sl", "pg", "ch_l", "ch_r", "cph_l", "cph_r")
 _LOWER_FACE = ("mouth", "chin", "cheeks")
-_LEAST_AMOUNT = 0.15  # of the head models' full expression
 _LEAST_BALANCE = 0.35  # each side shows this share of the whole; what shows on one side only is no expression
 
 
@@ -28,14 +27,15 @@ class Expression:
     name: str
     regions: tuple[str, ...]
     landmarks: tuple[str, ...]
+    least: float  # share of the head models' full expression; faces at rest differ by nearly as much
 
 
-OPEN_MOUTH = Expression("open mouth", _LOWER_FACE, _LIPS)
-SMILE = Expression("smile", _LOWER_FACE, (*_LIPS, "a_l", "a_r", "ac_l", "ac_r"))
-CLOSED_EYES = Expression("closed eyes", ("eyes",), ())
-PURSED_LIPS = Expression("pursed lips", _LOWER_FACE, _LIPS)
-DOWNTURNED_MOUTH = Expression("downturned mouth", _LOWER_FACE, _LIPS)
-FROWN = Expression("frown", ("forehead", "eyes"), ())
+OPEN_MOUTH = Expression("open mouth", _LOWER_FACE, _LIPS, 0.15)
+SMILE = Expression("smile", _LOWER_FACE, (*_LIPS, "a_l", "a_r", "ac_l", "ac_r"), 0.2)
+CLOSED_EYES = Expression("closed eyes", ("eyes",), (), 0.3)
+PURSED_LIPS = Expression("pursed lips", _LOWER_FACE, _LIPS, 0.25)
+DOWNTURNED_MOUTH = Expression("downturned mouth", _LOWER_FACE, _LIPS, 0.25)
+FROWN = Expression("frown", ("forehead", "eyes"), (), 0.4)
 # In the file's order; eyes are there twice, shut and half shut.
 EXPRESSIONS = (OPEN_MOUTH, SMILE, CLOSED_EYES, PURSED_LIPS, DOWNTURNED_MOUTH, FROWN, CLOSED_EYES)
 
@@ -70,9 +70,9 @@ def expression_probes(chart: Chart) -> SingleArray:
 def evidence_of(responses: FloatArray, amounts: FloatArray, *, both_sides: bool = True) -> FloatArray:
     """For each expression, the best response among the head models, from its probes' `responses` and `amounts`."""
     responses, amounts = responses.reshape(len(EXPRESSIONS), -1, 3), amounts.reshape(len(EXPRESSIONS), -1, 3)
-    whole = amounts[..., 0]
+    whole, least = amounts[..., 0], np.array([[expression.least] for expression in EXPRESSIONS])
     one_sided = both_sides & (amounts[..., 1:] < _LEAST_BALANCE * whole[..., None]).any(-1)
-    return np.asarray(np.where((whole > _LEAST_AMOUNT) & ~one_sided, responses[..., 0], 0).max(1))
+    return np.asarray(np.where((whole > least) & ~one_sided, responses[..., 0], 0).max(1))
 
 
 def _carried(

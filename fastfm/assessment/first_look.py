@@ -9,9 +9,11 @@ from fastfm.assessment.screening import Screened, screen
 from fastfm.assessment.trends import fit_trend
 from fastfm.assessment.variation import fit_variation
 from fastfm.core.arrays import FloatArray
+from fastfm.model.norms import Variation
 
 _SUSPICION, _CERTAINTY = 1.8, 4.5  # standard deviations
 _BREADTH = 1.3  # healthy faces excite the broad probes of expressions more than the narrow ones of swellings
+_WITHIN_PERSON = 0.4  # of the spread between people
 _LEAST_CLEAR_PEOPLE = 10
 
 
@@ -25,14 +27,7 @@ def first_look(sample: Sample) -> tuple[list[Screened], list[Screened]]:
     faces = [sample.compared(row, observation, generic) for row, observation in enumerate(sample.observations)]
     if not chart.regions:
         return faces, faces
-    cells = len(chart.centres)
-    amounts = np.array([face.comparison.amounts[cells:] for face in faces])
-    calmest = np.full((sample.people.max() + 1, amounts.shape[1]), np.nan)  # of each person's scans
-    np.fmin.at(calmest, sample.people, amounts)
-    centre, spread = np.transpose([_neutral_amount(column[np.isfinite(column)]) for column in calmest.T])
-    least = _typical_response(faces) / np.sqrt(generic.strengths[cells:])
-    spread = np.maximum(spread, least) * (1 + 4 / len(calmest))  # a few people show it poorly
-    evidence = np.array([evidence_of(excess / spread, excess) for excess in amounts - centre])
+    evidence = _generic_evidence(sample, generic, faces)
     strongest = evidence.max(1)
     for row in np.flatnonzero(strongest > _CERTAINTY):
         found = (EXPRESSIONS[evidence[row].argmax()],)
@@ -43,16 +38,35 @@ def first_look(sample: Sample) -> tuple[list[Screened], list[Screened]]:
         judges, rows = sample.learn(faces, clear), np.flatnonzero(~clear)
         suspects = [sample.compared(row, faces[row].observation, judges, faces[row].expressions) for row in rows]
         typical = np.full(len(chart.probes), _typical_response(suspects))
-        typical[cells:] *= _BREADTH
+        typical[len(chart.centres) :] *= _BREADTH
         for row, suspect in zip(rows, suspects, strict=True):
             faces[row] = screen(sample.cases[row], chart, judges, typical, sample.terms[row], suspect)
     return faces, certain
+
+
+def _generic_evidence(sample: Sample, generic: Variation, faces: list[Screened]) -> FloatArray:
+    """For each expression in each face, shape (r, e), against the people's most typical scans."""
+    cells, people = len(sample.chart.centres), sample.people
+    amounts = np.array([face.comparison.amounts[cells:] for face in faces])
+    least = _typical_response(faces) / np.sqrt(generic.strengths[cells:])
+    order = np.argsort(np.nansum(((amounts - _neutral_amounts(amounts)[0]) / least) ** 2, axis=1), kind="stable")
+    typical = amounts[order[np.unique(people[order], return_index=True)[1]]]
+    centre, spread = _neutral_amounts(typical)
+    spread = np.maximum(spread, least) * (1 + 4 / len(typical))  # a few people show it poorly
+    among = np.array([evidence_of(excess / spread, excess) for excess in amounts - centre])
+    # A person's own other scan is a closer yardstick than other people are.
+    own = np.array([evidence_of(excess / (_WITHIN_PERSON * spread), excess) for excess in amounts - typical[people]])
+    return np.where(among > _SUSPICION, np.maximum(among, own), among)
 
 
 def _typical_response(faces: list[Screened]) -> float:
     """A robust standard deviation over all probes."""
     responses = np.abs([face.comparison.responses for face in faces])
     return 1.4826 * float(np.median(responses[np.isfinite(responses)])) + 1e-9
+
+
+def _neutral_amounts(amounts: FloatArray) -> FloatArray:
+    return np.transpose([_neutral_amount(column[np.isfinite(column)]) for column in amounts.T])
 
 
 def _neutral_amount(amounts: FloatArray) -> tuple[float, float]:

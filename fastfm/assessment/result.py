@@ -38,7 +38,8 @@ class Place:
 
     vertex: int
     region: str
-    z: float  # positive for a swelling; the largest of hundreds, so healthy faces reach about 3
+    height: float  # above what the rest of the face predicts; negative for a dent
+    strength: float  # in standard deviations; the largest of hundreds, so healthy faces reach about 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +91,8 @@ class Assessment:
             row[f"{name}_asymmetry_z"] = region.asymmetry.z
         point = self.to_face(self.vertices[self.place.vertex]) if self.place else np.full(3, np.nan)
         row |= dict(zip(("place_x", "place_y", "place_z"), point.tolist(), strict=True))
-        row["place_region"], row["place_score"] = (self.place.region, self.place.z) if self.place else ("", math.nan)
+        row["place_region"] = self.place.region if self.place else ""
+        row["place_strength"] = self.place.strength if self.place else math.nan
         for name, measurement in self.measurements.items():
             stem, unit = name.rsplit("_", 1)
             row[name], row[f"{stem}_z"] = measurement.value, measurement.z

@@ -38,7 +38,7 @@ def screen(
         if evidence[found] < _THRESHOLD or EXPRESSIONS[found] in face.expressions:
             break
         # A lump beside the mouth or between the brows is no expression: one must show without its clearest place.
-        rest = compare(chart, variation, terms, _without_clearest_place(chart, face, probe_spread))
+        rest = compare(chart, variation, terms, without_clearest_place(chart, face, probe_spread, _LUMP))
         if _evidence(chart, rest, probe_spread, both_sides=False)[found] < _CONFIRMATION:
             break
         expressions = (*face.expressions, EXPRESSIONS[found])
@@ -55,7 +55,8 @@ def _evidence(chart: Chart, comparison: Comparison, spread: FloatArray, *, both_
     return evidence_of(responses[cells:] / max(unrest, 1.0), comparison.amounts[cells:], both_sides=both_sides)
 
 
-def _without_clearest_place(chart: Chart, face: Screened, spread: FloatArray) -> FloatArray:
+def without_clearest_place(chart: Chart, face: Screened, spread: FloatArray, reach: float) -> FloatArray:
+    """The features, with NaN within `reach` cells of the strongest swelling or dent."""
     cells = len(chart.centres)
     place = chart.centres[np.nan_to_num(np.abs(face.comparison.responses / spread)[:cells]).argmax()]
-    return np.where(lengths(chart.places - place) < _LUMP * chart.spacing, np.nan, face.observation.features)
+    return np.where(lengths(chart.places - place) < reach * chart.spacing, np.nan, face.observation.features)
