@@ -10,7 +10,7 @@ from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, TypedDict, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, TypeVar, Unpack
 
 from fastfm.assessment.assessing import require_norms
 from fastfm.cohort.arguments import ForEachScan, PointsLike, ScanLike, ScansLike, many_scans, one_scan
@@ -29,7 +29,6 @@ from fastfm.cohort.results import (
 from fastfm.cohort.scans import Scan
 from fastfm.cohort.stages import Entry, Pipeline, Preparation
 from fastfm.cohort.store import Store
-from fastfm.cohort.teaching import TrainedLandmarker, teach
 from fastfm.core.errors import CohortError, FastfmError, InputError
 from fastfm.core.threads import one_thread
 from fastfm.io.files import PathLike
@@ -40,6 +39,10 @@ from fastfm.model.settings import ModelSettings
 from fastfm.model.subject import Subject
 from fastfm.photos import fitting
 from fastfm.photos.result import PhotoFit
+from fastfm.photos.views import Points
+
+if TYPE_CHECKING:  # training alone needs the slower parts of SciPy
+    from fastfm.cohort.teaching import TrainedLandmarker
 
 Result = TypeVar("Result")
 
@@ -70,14 +73,14 @@ class Build:
 
 
 ModelLike = FaceModel | Build | PathLike
-LandmarkerLike = Landmarker | TrainedLandmarker | PathLike
+LandmarkerLike: TypeAlias = "Landmarker | TrainedLandmarker | PathLike | None"
 
 
 def find_landmarks(
     scan: ScanLike,
     *,
     landmarks: PointsLike | None = None,
-    landmarker: LandmarkerLike | None = None,
+    landmarker: LandmarkerLike = None,
     **options: Unpack[ScanOptions],
 ) -> LandmarkedScan:
     """The landmarks and measurements of one scan. The `landmarks` given win, and the rest are found."""
@@ -88,7 +91,7 @@ def find_landmarks_all(
     scans: ScansLike,
     *,
     landmarks: ForEachScan[PointsLike] | None = None,
-    landmarker: LandmarkerLike | None = None,
+    landmarker: LandmarkerLike = None,
     **options: Unpack[BatchOptions],
 ) -> list[LandmarkedScan | FailedScan]:
     """`find_landmarks` for each of `scans`, in their order."""
@@ -100,7 +103,7 @@ def build_model(
     scans: ScansLike,
     *,
     landmarks: ForEachScan[PointsLike] | None = None,
-    landmarker: LandmarkerLike | None = None,
+    landmarker: LandmarkerLike = None,
     subjects: ForEachScan[Subject] | None = None,
     settings: ModelSettings | None = None,
     include: Iterable[str] = (),
@@ -170,7 +173,7 @@ def assess_all(
 @one_thread()
 def fit_photos(
     model: ModelLike,
-    views: Mapping[str, fitting.Points],
+    views: Mapping[str, Points],
     *,
     variance: float | None = None,
     distance: fitting.Distance | None = None,
@@ -196,14 +199,16 @@ def train_landmarker(
     jobs: int | None = None,
     executor: Executor | Any = None,
     progress: Progress | None = None,
-) -> TrainedLandmarker:
+) -> "TrainedLandmarker":
     """Learn to find the `landmarks` of `scans`, and measure the error on `folds` folds of left-out people."""
+    from fastfm.cohort.teaching import teach
+
     mapper = choose_mapper(jobs, executor, progress)
     return teach(many_scans(scans, landmarks, subjects), mapper, units=units, mirrored=mirrored, folds=folds, seed=seed)
 
 
 def _landmark(
-    scans: list[Scan], landmarker: LandmarkerLike | None, options: Mapping[str, Any]
+    scans: list[Scan], landmarker: LandmarkerLike, options: Mapping[str, Any]
 ) -> list[LandmarkedScan | FailedScan]:
     pipeline = _pipeline(_landmarker(landmarker), options)
     return _results(pipeline, pipeline.landmark(scans), landmarked)
@@ -248,12 +253,12 @@ def _model(model: ModelLike) -> FaceModel:
     return model.model if isinstance(model, Build) else model
 
 
-def _landmarker(landmarker: LandmarkerLike | None) -> Landmarker:
+def _landmarker(landmarker: LandmarkerLike) -> Landmarker:
     if landmarker is None or isinstance(landmarker, str | os.PathLike):
         return bundled_landmarker() if landmarker is None else load_landmarker(landmarker)
-    if not isinstance(landmarker, Landmarker | TrainedLandmarker):
+    if not isinstance(held := getattr(landmarker, "landmarker", landmarker), Landmarker):
         raise InputError(f"a landmarker must be a trained one or a path, not {type(landmarker).__name__}")
-    return landmarker.landmarker if isinstance(landmarker, TrainedLandmarker) else landmarker
+    return held
 
 
 def _ids(ids: Iterable[str]) -> list[str]:

@@ -147,3 +147,10 @@ def test_the_callers_executor_does_the_work_and_stays_open(undisturbed):
 def test_every_public_name_is_there_and_in_the_reference():
     reference = (SAMPLES.parent / "docs/api.md").read_text(encoding="utf-8")
     assert [name for name in fastfm.__all__ if not (getattr(fastfm, name) and f"`{name}" in reference)] == []
+
+
+def test_the_references_example_runs(tmp_path, monkeypatch, capsys):
+    (tmp_path / "data_samples").symlink_to(SAMPLES)
+    monkeypatch.chdir(tmp_path)
+    exec((SAMPLES.parent / "docs/api.md").read_text(encoding="utf-8").split("```")[1].removeprefix("python"), {})
+    assert capsys.readouterr().out.split()[0] in ("ok", "review")

@@ -37,7 +37,7 @@ assert not {"numba", "numpy", "scipy"} & set(sys.modules)
 def test_importing_compiles_nothing_and_a_call_changes_no_global_setting():
     script = """
 import gc, logging, multiprocessing, os, random, signal, sys, threading, warnings
-import h5py, numba, numpy as np, scipy.sparse, threadpoolctl
+import h5py, numba, numpy as np, scipy.special, threadpoolctl
 from numba.core import event
 
 def settings():

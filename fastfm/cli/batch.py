@@ -48,7 +48,7 @@ class Batch:
         options = {"units": inputs.units, "mirrored": inputs.mirrored, "landmark_order": inputs.landmark_order}
         options |= {"refine": self.refine, **asdict(outputs), **self.choices}
         with OutputFolder(self.out, outputs.command, read) as folder:
-            folder.reserve(outputs.names(self.files), may_stay=set(map(outputs.slicer_name, self.files)))
+            folder.reserve(outputs.names(self.files), may_stay=outputs.correctable(self.files))
             named = [(str(path), content) for path, content in folder.input_digests.items()]
             # A file that could not be read for want of the extra is worth another try once that is installed.
             key = digest(code_digest(), self.landmarker, options, named, find_spec("vtkmodules") is None)

@@ -36,7 +36,7 @@ subjects_option = click.option(
     type=EXISTING_FILE,
     help="A table with the column id and any of subject (for repeat scans), age_months and sex.",
 )
-quiet_option = click.option("-q", "--quiet", is_flag=True, help="Print nothing but failures and errors.")
+quiet_option = click.option("-q", "--quiet", is_flag=True, help="Print nothing but warnings, failures and errors.")
 
 
 def stacked(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:

@@ -51,9 +51,9 @@ class Outputs:
         for name in ids:
             yield from self._files(name).values()
 
-    @staticmethod
-    def slicer_name(name: str) -> str:
-        return f"slicer/{name}.mrk.json"
+    def correctable(self, ids: Iterable[str]) -> set[str]:
+        """The files that a user may correct where they are, and give back."""
+        return {self._files(name)[kind] for name in ids for kind in ("landmarks", "slicer")}
 
     @staticmethod
     def viewer_name() -> str:
@@ -80,7 +80,10 @@ class Outputs:
             write_mesh(folder / files["deviation"], scan.mesh, properties=values, colours=deviation_colours(found))
             page = patient_page(scan.id, found, model, verdict=scan.verdict, picture=entry.picture, shared_viewer=True)
             write_atomically(folder / files["patients"], page.encode())
-            rows["assessment.csv"], shown = {**found.row(), "status": scan.status}, summary(found)
+            rows["assessment.csv"], shown = (
+                {**found.row(), "status": scan.status, "reason": scan.reason},
+                summary(found),
+            )
         return Written(scan.verdict, scan.landmarks, rows, residual, shown, files.get("patients", ""))
 
     def discard(self, folder: Path, name: str) -> None:
@@ -94,13 +97,11 @@ class Outputs:
         return assessed(model, entry, neutral=self.neutral) if self.command == "assess" else registered(model, entry)
 
     def _files(self, name: str) -> dict[str, str]:
-        suffixes = {"landmarks": "csv"}
+        suffixes = {"landmarks": "csv", "slicer": "mrk.json"}
         if self.command != "landmark":
             suffixes["registered"] = "ply"
         if self.aligned:
             suffixes["aligned"] = "ply"
         if self.command == "assess":
             suffixes |= {"deviation": "ply", "patients": "html"}
-        return {kind: f"{kind}/{name}.{suffix}" for kind, suffix in suffixes.items()} | {
-            "slicer": self.slicer_name(name)
-        }
+        return {kind: f"{kind}/{name}.{suffix}" for kind, suffix in suffixes.items()}

@@ -74,6 +74,7 @@ def many_scans(
 
 def _sources(scans: Any) -> dict[str, Source]:
     """A mapping's keys are the IDs. Else a file has the ID that the command gives it, and a mesh its position."""
+    sources: dict[str, Source]
     if isinstance(scans, Mapping):
         sources = {str(name): _or_error(_source, scan) for name, scan in scans.items()}
     elif isinstance(scans, str | os.PathLike):

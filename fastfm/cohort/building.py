@@ -98,8 +98,8 @@ def _learn_atlas(
         if pipeline.losses > losses:
             slots = [Slot()] * len(sample)  # a rerun must not take this for what an undisturbed run would learn
         else:
-            for slot, outcome in zip(slots, outcomes, strict=True):
-                slot.put(ScanError(str(outcome)) if isinstance(outcome, FastfmError) else outcome)
+            for slot, learned in zip(slots, outcomes, strict=True):
+                slot.put(ScanError(str(learned)) if isinstance(learned, FastfmError) else learned)
             atlas_slot.put(atlas)
     for scan, slot, outcome in zip(sample, slots, outcomes, strict=True):
         entry = replace(entries[scan.id], face=None)

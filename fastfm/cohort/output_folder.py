@@ -20,6 +20,7 @@ import filelock
 
 import fastfm
 from fastfm.cohort.digests import code_digest, file_digests
+from fastfm.cohort.discovery import listed
 from fastfm.cohort.mapping import RunError
 from fastfm.cohort.provenance import EDITED, PROVENANCE, WORK, journal_path, own_files, read_provenance, write_record
 from fastfm.io.files import WriteError
@@ -109,6 +110,8 @@ class OutputFolder:
                 _move(self.staging / name, self.root / name)
             _move(self.staging / PROVENANCE, self.root / PROVENANCE)
             journal_path(self.root).unlink()
+        if kept := sorted(staying.keys() & outputs.keys()):
+            log.warning("These results are also inputs, so they were left as they are: %s.", listed(kept, 2))
 
     def _clear(self, earlier: Collection[str], outputs: Mapping[str, str | None]) -> set[str]:
         """Remove stale results, set edited ones aside, and name those that already are as they should be."""

@@ -30,7 +30,7 @@ def read_subjects(path: Path, ids: Collection[str]) -> dict[str, Subject]:
 
     # A loose spelling counts only where one scan and one row have it.
     loose_rows, loose_ids = _by_loose_spelling(table), _by_loose_spelling(ids)
-    subjects = {name: table[row] for key, name in loose_ids.items() if (row := loose_rows.get(key)) is not None}
+    subjects = {name: table[loose_rows[key]] for key, name in loose_ids.items() if key in loose_rows}
     subjects |= {name: table[name] for name in ids if name in table}
     if not subjects:
         raise InputError(f"{path.name}: its ids ({listed(table)}) match none of the scans' ({listed(ids)})")

@@ -119,7 +119,7 @@ def test_assess(run, built, tmp_path):
         assert "=1+1 &lt;b&gt;" in page.read_text(encoding="utf-8")
 
 
-def test_a_point_corrected_in_slicer_wins_and_only_it_is_given(run, tmp_path):
+def test_a_point_corrected_in_place_wins_and_only_it_is_given(run, tmp_path):
     scans, out = copy_scans(tmp_path / "scans", 2), tmp_path / "out"
     run("landmark", scans, "-o", out)
     assert names(out) == TABLES
@@ -134,8 +134,14 @@ def test_a_point_corrected_in_slicer_wins_and_only_it_is_given(run, tmp_path):
     assert [label for label, row in rows.items() if row["source"] == "given"] == ["prn"]
     assert float(rows["prn"]["x"]) == pytest.approx(point["position"][0])
     assert file.read_text() == corrected
-    refused = run("landmark", scans, "-o", out, "--landmarks", out / "landmarks", status=1)
-    assert "would replace the input" in refused.stderr
+
+    table = out / "landmarks/s0001.csv"
+    x = read_rows(table)["pg"]["x"]
+    table.write_text(corrected := table.read_text().replace(f"pg,{x},", f"pg,{float(x) + 0.5},"))
+    assert "left as they are" in run("landmark", scans, "-o", out, "--landmarks", out / "landmarks").stderr
+    assert float(read_rows(out / "landmarks.csv")["s0001"]["pg_x"]) == pytest.approx(float(x) + 0.5)
+    assert table.read_text() == corrected
+    assert json.loads((out / "edited-1/slicer/s0000.mrk.json").read_text()) == markups
 
 
 def test_points_without_names_need_their_order(run, tmp_path):
@@ -204,6 +210,14 @@ def test_nothing_to_work_on(built, tmp_path):
     assert "s0000.ply" in invoke("register", SCANS[0], SCANS[0], "-o", tmp_path / "out", status=1)
     assert not (tmp_path / "out").exists()
     assert "choose another -o" in invoke("register", built / "model.h5", SCANS[0], "-o", built, status=1)
+    assert "replace the input" in invoke("build", built / "registered", "-o", built, status=1)
     for precious in (built / "model.h5", built / "scans.csv"):
         call = ["train-landmarker", SAMPLES / "scans", "--landmarks", SAMPLES / "landmarks", "-o", precious]
         assert "is no landmarker" in invoke(*call, status=1)
+
+
+def test_every_option_is_in_the_manual():
+    manual = (SAMPLES.parent / "docs/commands.md").read_text(encoding="utf-8")
+    commands = [*cli.commands.values(), *cli.commands["model"].commands.values()]
+    options = {option for command in commands for parameter in command.params for option in parameter.opts}
+    assert [option for option in options if option.startswith("--") and f"`{option}" not in manual] == []
