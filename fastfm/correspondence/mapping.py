@@ -1,6 +1,6 @@
 """One face's one-to-one map into the common plane (Morales et al., sections III-A and III-B)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from fastfm.model.verdict import Verdict
 _GIVE = 2.0  # mm: a landmark that is this uncertain along each axis is pinned with a stiffness of 1
 _GIVEN, _SUREST = 0.5, 0.2  # mm along each axis: a point of unknown uncertainty, and the limit of a disc
 _RESISTANCE = 1.5  # of the surface, to one pin
+_SUSPECTS, _DRAWN = 4, 1e-3
 _MISPLACED = 15.0  # mm, beyond a landmark's own uncertainty; a cry or a cleft moves one by less
 
 
@@ -46,9 +47,7 @@ def map_face(disc: Disc, landmarks: Landmarks, layout: FloatArray, reference: Re
     if uv is None:
         raise FoldError("the face folds over itself when its landmarks are pinned; some of them must be misplaced")
 
-    excess = _strays(disc, pinned, pins) - np.nan_to_num(landmarks.uncertainty)
-    doubt = f"the landmark {landmarks.labels[np.argmax(excess)]} does not fit the others on this surface"
-    return FaceMap(disc, uv, anchored, Verdict((doubt,) if excess.max() > _MISPLACED else ()))
+    return FaceMap(disc, uv, anchored, _judge(disc, pinned, pins, landmarks))
 
 
 def _one_to_one(disc: Disc, uv: FloatArray) -> FloatArray | None:
@@ -56,8 +55,21 @@ def _one_to_one(disc: Disc, uv: FloatArray) -> FloatArray | None:
     return None if bounded is None or overlaps(bounded[OUTLINE]) else bounded
 
 
-def _strays(disc: Disc, uv: FloatArray, pins: Pins) -> FloatArray:
-    """About how far from its target each pin's place would spring, in millimetres, if that pin alone were drawn."""
-    gaps = lengths(pins.places.interpolate(disc.mesh.triangles, uv) - pins.targets)
+def _judge(disc: Disc, pinned: FloatArray, pins: Pins, landmarks: Landmarks) -> Verdict:
+    """Doubt a landmark that springs far from its target when its pin alone is drawn.
+
+    Each pin's pull tells which are worth trying, but overstates it where two pins lie close together.
+    """
+    allowed = _MISPLACED + np.nan_to_num(landmarks.uncertainty)
+    excess = _gaps(disc, pinned, pins) * (1 + pins.stiffness / _RESISTANCE) - allowed
+    for suspect in np.argsort(-excess)[: min(np.count_nonzero(excess > 0), _SUSPECTS)]:
+        drawn = replace(pins, stiffness=np.where(np.arange(len(excess)) == suspect, _DRAWN, pins.stiffness))
+        if _gaps(disc, lscm(disc.mesh, drawn, order=ORDER), pins)[suspect] > allowed[suspect]:
+            return Verdict((f"the landmark {landmarks.labels[suspect]} does not fit the others on this surface",))
+    return Verdict()
+
+
+def _gaps(disc: Disc, uv: FloatArray, pins: Pins) -> FloatArray:
+    """About how many millimetres lie between each pin's place and its target."""
     unit = np.median(disc.rays.name(pins.places.interpolate(disc.mesh.triangles, disc.mesh.vertices))[1])
-    return np.asarray(gaps * unit * (1 + pins.stiffness / _RESISTANCE))
+    return np.asarray(unit * lengths(pins.places.interpolate(disc.mesh.triangles, uv) - pins.targets))

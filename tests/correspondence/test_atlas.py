@@ -78,6 +78,13 @@ def test_a_misplaced_landmark_is_named():
     assert "ex_l does not fit" in registration.verdict.reason
 
 
+def test_sure_landmarks_that_lie_unusually_close_together_raise_no_doubt():
+    face = true_face(4)
+    face = with_moved(face, "pg", (face.landmarks["sl"] - face.landmarks["pg"]) / 2)
+    face = replace(face, landmarks=replace(face.landmarks, uncertainty=np.full(23, 0.5)))
+    assert register_face(face, learned()[0], PAPER).verdict.status == "ok"
+
+
 def test_an_uncertain_landmark_pulls_less():
     atlas, registrations = learned()
     moved, shifts = with_moved(true_face(0), "pg", [8, 0, 0]), []
