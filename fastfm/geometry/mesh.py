@@ -71,12 +71,11 @@ def normalised(vectors: FloatArray) -> FloatArray:
 
 def submesh(mesh: Mesh, kept: BoolArray) -> tuple[Mesh, IntArray]:
     """The `kept` triangles without unused vertices, and the old index of each vertex."""
-    triangles = mesh.triangles.compress(kept, axis=0)
-    used = np.zeros(len(mesh.vertices), bool)
-    used[triangles.ravel()] = True
-    old = np.flatnonzero(used).astype(np.int32)
-    renumbered = np.cumsum(used, dtype=np.int32) - 1
-    return Mesh(mesh.vertices.take(old, axis=0), renumbered.take(triangles)), old
+    if len(kept) != len(mesh.triangles):
+        raise ValueError(f"{len(kept)} marks for {len(mesh.triangles)} triangles")
+    triangles, old = np.empty((np.count_nonzero(kept), 3), np.int32), np.empty(len(mesh.vertices), np.int32)
+    count = _renumber(mesh.triangles, np.require(kept, bool, KERNEL_LAYOUT), np.zeros_like(old), triangles, old)
+    return Mesh(mesh.vertices.take(old[:count], axis=0), triangles), old[:count]
 
 
 def triangles_within(mesh: Mesh, kept: BoolArray) -> BoolArray:
@@ -94,3 +93,20 @@ def _area_vectors(vertices: FloatArray, triangles: IntArray, vectors: FloatArray
         set_row(vectors, t, vector)
         for corner in range(3):
             set_row(sums, triangles[t, corner], add(row(sums, triangles[t, corner]), vector))
+
+
+@kernel
+def _renumber(triangles: IntArray, kept: BoolArray, new: IntArray, result: IntArray, old: IntArray) -> int:
+    for t in range(len(triangles)):
+        if kept[t]:
+            new[triangles[t, 0]], new[triangles[t, 1]], new[triangles[t, 2]] = 1, 1, 1
+    count = 0
+    for v in range(len(new)):
+        old[count], new[v], count = v, count, count + new[v]
+    written = 0
+    for t in range(len(triangles)):
+        if kept[t]:
+            for corner in range(3):
+                result[written, corner] = new[triangles[t, corner]]
+            written += 1
+    return count

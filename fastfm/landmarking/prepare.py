@@ -9,7 +9,7 @@ from fastfm.core.arrays import BoolArray, FloatArray
 from fastfm.core.errors import ScanError
 from fastfm.geometry.cleaning import Cleaned, clean_mesh
 from fastfm.geometry.closest_point import closest_points
-from fastfm.geometry.mesh import Mesh, area_vectors, normalised, triangle_areas
+from fastfm.geometry.mesh import Mesh, area_vectors, normalised
 from fastfm.geometry.winding import inward_parts, turned
 from fastfm.landmarking.cutting import cut_face
 from fastfm.landmarking.finding import Finding, find, find_beside
@@ -92,7 +92,7 @@ def prepare_example(
 
 def _readings(cleaned: Cleaned, units: str, mirrored: bool) -> Iterator[_Reading]:
     mesh, inward = cleaned.mesh, inward_parts(cleaned.mesh, cleaned.parts)
-    guesses = readings(triangle_areas(mesh).sum(), units)
+    guesses = readings(mesh, units)
     frame = principal_frame(mesh.vertices)
     for wrong in (inward, ~inward):
         wound = turned(mesh, (wrong != mirrored)[cleaned.parts]) if (wrong != mirrored).any() else mesh

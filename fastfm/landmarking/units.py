@@ -3,6 +3,7 @@
 import numpy as np
 
 from fastfm.core.errors import InputError, ScanError
+from fastfm.geometry.mesh import Mesh, triangle_areas
 
 MILLIMETRES = {"mm": 1.0, "cm": 10.0, "m": 1000.0}
 
@@ -11,8 +12,11 @@ _SMALLEST, _USUAL, _LARGEST = 55.0, 300.0, 3000.0
 _UNKNOWN = (260.0, 160.0, 420.0, 100.0, 700.0, 1200.0)
 
 
-def readings(area: float, units: str) -> list[tuple[str, float]]:
-    """Names of units and their length in mm, the likeliest first, for a surface of `area` square units."""
+def readings(mesh: Mesh, units: str) -> list[tuple[str, float]]:
+    """Names of units and their length in mm, the likeliest first."""
+    areas = triangle_areas(mesh)
+    # A wall or floor of a few huge triangles says nothing about the units.
+    area = np.minimum(areas, 100 * np.median(areas[:: len(areas) // 500 | 1])).sum()
     side = float(np.sqrt(area))
     if units == "unknown":
         return [(units, guess / side) for guess in _UNKNOWN]

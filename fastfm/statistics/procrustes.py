@@ -36,9 +36,9 @@ def align(source: FloatArray, target: FloatArray, weights: FloatArray | None = N
     """The motion, without reflection, that brings `source` nearest to `target`, both of shape (n, 3)."""
     share = np.full(len(source), 1 / len(source)) if weights is None else weights / weights.sum()
     source_centre, target_centre = share @ source, share @ target
-    centred = source - source_centre
-    weighted = centred * share[:, None]
-    left, singular, right = np.linalg.svd(target.T @ weighted)
+    centred = np.subtract(source.T, source_centre[:, None], order="C")  # NumPy is slow on rows of three
+    weighted = centred * share
+    left, singular, right = np.linalg.svd((weighted @ target).T)
     signs = np.array([1.0, 1.0, np.sign(np.linalg.det(left @ right))])
     rotation = (left * signs) @ right
     factor = float(singular @ signs / np.vdot(weighted, centred)) if scale else 1.0

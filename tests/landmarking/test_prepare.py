@@ -141,3 +141,11 @@ def test_wrong_units_are_named():
 def test_a_face_that_is_hardly_recognised_is_for_review():
     demanding = replace(bundled_landmarker(), recognition=2.0)
     assert "clearly recognised" in prepare.prepare_face(sample(0)[0], demanding).verdict.reason
+
+
+def test_a_wall_behind_the_face_does_not_change_the_units():
+    (mesh, truth), wall = sample(0), sheet(np.full((6, 6), 2000.0), 1000)
+    both = Mesh(
+        np.vstack([mesh.vertices, wall.vertices]), np.vstack([mesh.triangles, wall.triangles + len(mesh.vertices)])
+    )
+    assert max(errors(prepared(both)[1], truth).values()) < 2
