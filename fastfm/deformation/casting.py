@@ -34,10 +34,6 @@ class Surface:
     twins: IntArray  # (t, 3)
     index: TriangleTree | IntArray  # the latter holds a triangle at each vertex
 
-    @property
-    def searchable(self) -> bool:
-        return isinstance(self.index, TriangleTree)
-
     def near(self, points: FloatArray, vertices: IntArray) -> IntArray:
         """A triangle near each of `points`, where the template's `vertices` are thought to lie; -1 for none."""
         if isinstance(self.index, TriangleTree):

@@ -11,7 +11,7 @@ from fastfm.deformation.reference import Reference
 
 _ROUGH = 0.024  # mm of ripple, over what the reference's own features account for
 _HAIRLINE = 0.8  # least number of a hairy part's vertices on the edge, over the root of the template's
-_FRINGE = 3  # rings of vertices around hair, in which it may be beginning
+_FRINGE = 2  # rings of vertices around hair, in which it may be beginning
 _PROUD = 4.0  # mm, and standard deviations of the cohort, above the reference
 _CLIFF = 1.0  # rise of the height over the reference, for each millimetre along it
 
@@ -21,10 +21,10 @@ def find_hair(reference: Reference, heights: FloatArray, measured: BoolArray) ->
     inner = ~reference.grown(~measured | reference.rim, 1)
     ripples = reference.ripples(reference.ripples(reference.smoothed(heights, 2)))
     energy = reference.smoothed(ripples**2 * inner, 10)
-    rough = measured & (energy > (_ROUGH**2 + 4 * reference.feature_energy) * reference.smoothed(inner, 10))
-    rough &= reference.from_front > 0.45
-    parts = reference.parts(rough)
-    hairy = np.bincount(parts, ~inner) > _HAIRLINE * np.sqrt(len(heights))
+    rough = energy > (_ROUGH**2 + 4 * reference.feature_energy) * reference.smoothed(inner, 10)
+    rough &= measured & (reference.from_front > 0.45)
+    parts = reference.parts(reference.grown(rough, 1))  # across small holes and smooth locks
+    hairy = np.bincount(parts, rough & ~inner) > _HAIRLINE * np.sqrt(len(heights))
     hairy[0] = False
     return reference.grown(hairy[parts], _FRINGE)
 

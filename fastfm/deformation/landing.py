@@ -5,11 +5,13 @@ import numpy as np
 from fastfm.core.arrays import BoolArray, FloatArray, IntArray
 from fastfm.deformation.casting import Surface
 from fastfm.deformation.reference import Reference
+from fastfm.geometry.closest_point import TriangleTree, closest_points
 from fastfm.geometry.harmonic import fill_harmonic
 from fastfm.geometry.mesh import Mesh, area_vectors, lengths, vertex_normals
 
 _REACH = 3.0  # in an infant's millimetres, from the fit to surface that counts as its own
 _FACING = 0.3
+_ASIDE, _BESIDE = 1.0, 0.25  # mm that a vertex may step sideways onto a triangle, and onto the edge of one
 _FADE = 0.1  # of what the fit misses at the edge of a gap, for each vertex into it
 _FOLD = -0.4  # cosine between the normals of neighbouring triangles
 _ATTEMPTS = 4
@@ -19,18 +21,22 @@ def drop(
     reference: Reference, surface: Surface, vertices: FloatArray, start: IntArray, usable: BoolArray
 ) -> tuple[FloatArray, BoolArray]:
     """Move `vertices` along their normals, which leaves the correspondence as it is. Says which met the surface."""
-    normals = vertex_normals(Mesh(vertices, reference.mesh.triangles))
-    hits = surface.cast(vertices, normals, start)
-    reach = _REACH * reference.unit
-    met = usable & (hits.facing > _FACING) & (np.abs(hits.distances) < reach)
-    distances = np.where(met, hits.distances, 0)
-    if surface.searchable:
-        # A walk ends at any hole or overhang on its way, so those that failed start again from the nearest point.
-        again = np.flatnonzero(usable & ~met).astype(np.int32)
-        hits = surface.cast(vertices[again], normals[again], surface.near(vertices[again], again))
-        met[again] = good = (hits.facing > _FACING) & (np.abs(hits.distances) < reach)
-        distances[again[good]] = hits.distances[good]
-    return vertices + normals * distances[:, None], met
+    normals, reach = vertex_normals(Mesh(vertices, reference.mesh.triangles)), _REACH * reference.unit
+    hits = surface.cast(vertices, normals, np.where(usable, start, -1))
+    met = (hits.facing > _FACING) & (np.abs(hits.distances) < reach)
+    dropped = vertices + normals * np.where(met, hits.distances, 0)[:, None]
+    if isinstance(surface.index, TriangleTree):
+        # A walk ends at any hole, overhang or tangle of slivers on its way. The nearest point will do for those,
+        # unless it is on the edge of a hole or on skin that faces away.
+        again = np.flatnonzero(usable & ~met)
+        nearest = closest_points(vertices[again], surface.index, reach=reach)
+        facing = area_vectors(Mesh(surface.mesh.vertices, surface.mesh.triangles[nearest.triangle]))
+        on_edge = nearest.weights.min(1) < 1e-9
+        aside = lengths(np.cross(nearest.points - vertices[again], normals[again]))
+        good = (nearest.triangle >= 0) & (aside < np.where(on_edge, _BESIDE, _ASIDE))
+        good &= (np.einsum("nc,nc->n", facing, normals[again]) > 0) | (nearest.distances < _BESIDE)
+        dropped[again[good]], met[again[good]] = nearest.points[good], True
+    return dropped, met
 
 
 def land(
@@ -52,7 +58,7 @@ def land(
         vertices = fill_harmonic(triangles, vertices, ~loose)
         met &= ~loose
         if not attempt:
-            vertices, again = drop(reference, surface, vertices, np.where(loose, start, -1), usable & loose)
+            vertices, again = drop(reference, surface, vertices, start, usable & loose)
             met |= again
         folded = find_folds(reference, vertices)
     return vertices, met, folded

@@ -14,9 +14,9 @@ from fastfm.deformation.covariance import Covariance
 from fastfm.deformation.foreign import find_hair, find_occluders
 from fastfm.deformation.landing import drop
 from fastfm.deformation.reference import Reference
-from fastfm.deformation.regression import estimate_looseness, prepare_regression
+from fastfm.deformation.regression import firmness, prepare_regression
 from fastfm.deformation.sites import FLIP, choose_sites
-from fastfm.deformation.sliding import Fit, Fitter, pose_of, slide
+from fastfm.deformation.sliding import Fit, Fitter, observe_landmarks, pose_of, slide
 from fastfm.deformation.stations import Stations, by_parity, place_stations
 from fastfm.geometry.mesh import Mesh
 from fastfm.model.atlas import Template
@@ -27,7 +27,7 @@ from fastfm.statistics.pca import fit_pca
 
 _ROUNDS = 2
 _TILT = 0.03  # squared tangent that is assumed before any is measured
-_FIRST_LOOSENESS = 0.02  # serves either kind of cohort tolerably
+_FIRM = 0.52
 _SIGMA_PER_MEDIAN = 1.4826
 
 
@@ -42,9 +42,7 @@ class _Example:
 
 def prepare_fitter(prior: DeformationPrior, template: Template) -> Fitter:
     reference, stations, covariance = _lay_out(prior, template)
-    return Fitter(
-        prior, reference, stations, prepare_regression(covariance, stations, prior.looseness, prior.modes, prior.tilts)
-    )
+    return Fitter(prior, reference, stations, prepare_regression(covariance, prior))
 
 
 def learn_prior(
@@ -66,16 +64,18 @@ def learn_prior(
         first.mesh.vertices,
         _symmetric(points, mirror_order(template.labels)),
         sites,
-        np.empty((0, 0, 3), np.float32),
+        None,
         np.full(sites.vertices.shape[1], _TILT),
         first.smoothed(deviation + deviation[template.mirror], 4) / 2,
-        _FIRST_LOOSENESS,
+        firm=False,
     )
 
     reference, stations, covariance = _lay_out(prior, template)
-    fitter = Fitter(
-        prior, reference, stations, prepare_regression(covariance, stations, prior.looseness, prior.modes, prior.tilts)
-    )
+    observed = np.array([observe_landmarks(stations, prior.landmarks, example.landmarks)[0] for example in examples])
+    observed[..., : stations.sites] = heights[:, sites.vertices]
+    symmetric = np.array([_symmetric_part(face, stations) for face in observed])
+    prior = replace(prior, firm=firmness(covariance, stations, symmetric, prior.tilts) > _FIRM)
+    fitter = Fitter(prior, reference, stations, prepare_regression(covariance, prior))
     fits, total = [], np.zeros_like(mean)
     for example, height in zip(examples, heights, strict=True):
         foreign = find_hair(reference, height, example.measured)
@@ -86,13 +86,11 @@ def learn_prior(
 
     tilts = np.array([fit.tilts for fit in fits]).reshape(2 * len(fits), -1)
     tilts = (np.nansum(tilts, axis=0) + 0.1) / (np.isfinite(tilts).sum(0) + 0.1)  # steep where no face was seen
-    observed = np.array([_symmetric_part(fit.observed, stations) for fit in fits])
     return replace(
         prior,
         reference=_symmetric(total / len(fits), template.mirror),
         modes=_modes(fits, stations),
         tilts=tilts,
-        looseness=estimate_looseness(covariance, stations, observed, tilts),
     )
 
 

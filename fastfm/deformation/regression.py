@@ -10,21 +10,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastfm.core.arrays import FloatArray, SingleArray
-from fastfm.deformation.covariance import Covariance
+from fastfm.core.arrays import FloatArray
+from fastfm.deformation.covariance import FIRM, LOOSE, Covariance
 from fastfm.deformation.stations import Stations, by_parity, by_side
 from fastfm.geometry.mesh import lengths
+from fastfm.model.prior import DeformationPrior
 
 UNSEEN = 1e4  # mm², the variance of an observation that was not made
-
-_FIRM, _LOOSE = 0.64, 0.50  # shares of the way from the loose prediction to the firm one at which landmarks lie
 
 
 @dataclass(frozen=True, eq=False)
 class Regression:
     inverse: FloatArray  # (2, o, o), of the observations' covariance, by parity
-    sideways: SingleArray  # (2, 2m, o), covariance of each site's two tangents with the observations
-    noise: FloatArray  # (o,), the variance that is allowed for on one side
+    sideways: FloatArray  # (2, 2m, o), covariance of each site's two tangents with the observations
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,14 +33,9 @@ class Estimate:
     expected: FloatArray  # (o,), that expectation
 
 
-def prepare_regression(
-    covariance: Covariance, stations: Stations, looseness: float, modes: SingleArray, tilts: FloatArray
-) -> Regression:
-    blocks, noise = covariance.blocks(looseness, modes), covariance.noise(looseness, tilts)
-    inverse = np.linalg.inv(_between_observations(blocks, noise, stations))
-    tangents = stations.frames[: stations.sites, :2].astype(np.float32)
-    sideways = tangents @ blocks[:, :, : stations.sites].transpose(0, 2, 1, 3)
-    return Regression(np.asarray(inverse, np.float64), sideways.reshape(2, 2 * stations.sites, -1), noise.sum(0))
+def prepare_regression(covariance: Covariance, prior: DeformationPrior) -> Regression:
+    between, sideways = covariance.between(FIRM if prior.firm else LOOSE, prior.modes, prior.tilts)
+    return Regression(np.array([_invert(block) for block in between]), sideways)
 
 
 def regress(regression: Regression, observed: FloatArray, extra: FloatArray) -> Estimate:
@@ -58,36 +51,40 @@ def regress(regression: Regression, observed: FloatArray, extra: FloatArray) -> 
     pulls -= np.array([errors @ rows[0], errors * signs @ rows[1]]) / 2
     explained = observed.copy()
     explained[sides, noisy] -= errors
-    slides = by_side((regression.sideways @ pulls.astype(np.float32)[..., None]).reshape(2, -1, 2).astype(np.float64))
+    slides = by_side((regression.sideways @ pulls[..., None]).reshape(2, -1, 2))
     expected = 4 / regression.inverse.diagonal(axis1=1, axis2=2).sum(0)
     misses = by_parity(pulls) * expected + observed - explained
     return Estimate(slides, explained, misses**2 / expected, expected)
 
 
-def estimate_looseness(covariance: Covariance, stations: Stations, observed: FloatArray, tilts: FloatArray) -> float:
-    """Ask a cohort's landmarks, the only points whose correspondence is known, which amplitudes fit its faces.
+def firmness(covariance: Covariance, stations: Stations, observed: FloatArray, tilts: FloatArray) -> float:
+    """Ask a cohort's landmarks, the only points whose correspondence is known, which recipe fits its faces.
 
-    `observed`, shape (faces, o), is the symmetric part. Both sets of amplitudes predict the
-    landmarks from the surface alone. Where between the two predictions the landmarks lie, on
-    average, does not depend on how noisy they are.
+    `observed`, shape (faces, o), is the symmetric part. Both recipes predict the landmarks from
+    the surface alone. The result is how far the landmarks lie, on average, along the way from the
+    loose prediction to the firm one, which does not depend on how noisy they are.
     """
     count, observed = stations.sites, observed - observed.mean(0)
     misses = []
-    for looseness in (0.0, 1.0):
-        blocks = covariance.blocks(looseness, np.empty((0, 0, 3), np.float32), parities=1)
-        between = _between_observations(blocks, covariance.noise(looseness, tilts)[:1], stations)[0]
+    for recipe in (FIRM, LOOSE):
+        between = covariance.between(recipe, None, tilts)[0][0]
         gain = np.linalg.solve(between[:count, :count], between[:count, count:])
         miss = (observed[:, count:] - observed[:, :count] @ gain).reshape(len(observed), -1, 3)
         misses.append(np.einsum("flc,ltc->flt", miss, stations.frames[count:, :2]))
     firm, loose = misses
     weights = 1 / (lengths(firm) + lengths(loose) + 0.3)[..., None]  # so that a few wild landmarks do not decide
-    share = float((weights * loose * (loose - firm)).sum() / max((weights * (loose - firm) ** 2).sum(), 1e-12))
-    return float(np.clip((_FIRM - share) / (_FIRM - _LOOSE), 0, 1) ** 3)
+    return float((weights * loose * (loose - firm)).sum() / max((weights * (loose - firm) ** 2).sum(), 1e-12))
 
 
-def _between_observations(blocks: SingleArray, noise: FloatArray, stations: Stations) -> FloatArray:
-    between = (stations.directions.astype(np.float32)[:, None] @ blocks.transpose(0, 2, 1, 3))[:, :, 0].astype(
-        np.float64
-    )
-    np.einsum("pii->pi", between)[:] += noise
-    return between
+def _invert(matrix: FloatArray) -> FloatArray:
+    """Of a positive definite `matrix`, through its Cholesky factor: a third of the work of NumPy's `inv`."""
+    inverse = _invert_lower(np.linalg.cholesky(matrix))
+    return inverse.T @ inverse
+
+
+def _invert_lower(lower: FloatArray) -> FloatArray:
+    half = len(lower) // 2
+    if half < 32:
+        return np.asarray(np.linalg.inv(lower), np.float64)
+    first, second = _invert_lower(lower[:half, :half]), _invert_lower(lower[half:, half:])
+    return np.block([[first, np.zeros((half, len(second)))], [-second @ (lower[half:, :half] @ first), second]])

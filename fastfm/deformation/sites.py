@@ -12,6 +12,7 @@ _COUNT = 800  # on each half
 _NEIGHBOURS = 8
 _CANDIDATES = 20  # a vertex's neighbours are sought among so many around its nearest site
 _TURN = 0.03  # sizes of distance that a radian between normals counts for; it keeps the two sides of a crease apart
+_NUDGE = 1e-6
 _CENTRE = 0.6  # at this many sizes from the front of the face, sites lie twice as far apart
 _RIM = 0.8  # and beyond this many, no further
 
@@ -33,7 +34,8 @@ def choose_sites(reference: Reference, mirror: IntArray) -> Sites:
         np.empty((len(points), _NEIGHBOURS), np.int32),
         np.empty((len(points), _NEIGHBOURS), np.float32),
     )
-    order, weights = _moving_least_squares(at[candidates] - places[half, None])
+    # A vertex on the midline is as near to a site as to its twin; rounding must not be left to choose.
+    order, weights = _moving_least_squares(at[candidates] - places[half, None] - _NUDGE * np.eye(6)[0])
     left = np.take_along_axis(candidates, order, 1)
     neighbours[mirror[half]], neighbours[half] = (left + len(chosen)) % vertices.size, left
     shares[mirror[half]] = shares[half] = weights
@@ -47,9 +49,9 @@ def spread(sites: Sites, values: FloatArray) -> FloatArray:
 
 def _farthest(places: FloatArray, urgency: FloatArray, count: int) -> tuple[IntArray, IntArray]:
     """The chosen rows of `places`, and for each row which of them is nearest."""
-    columns = np.vstack([-2 * places.T, np.ones(len(places)), (places**2).sum(1)]).astype(np.float32)
-    rows = np.column_stack([places, (places**2).sum(1), np.ones(len(places))]).astype(np.float32)
-    gaps, urgency = (4 * places[:, 0] ** 2).astype(np.float32), urgency.astype(np.float32)  # to the mirror image
+    columns = np.vstack([-2 * places.T, np.ones(len(places)), (places**2).sum(1)])
+    rows = np.column_stack([places, (places**2).sum(1), np.ones(len(places))])
+    gaps = 4 * places[:, 0] ** 2  # to the mirror image
     chosen = np.empty(count, np.int32)
     for i in range(count):
         chosen[i] = (gaps * urgency).argmax()

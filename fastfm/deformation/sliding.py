@@ -16,9 +16,8 @@ from fastfm.model.prior import DeformationPrior, Sites
 from fastfm.statistics.procrustes import Similarity, align
 
 _REACH = 4.0  # mm from where a site is expected, within which surface counts as its own
-_FACING = 0.6  # least cosine between the reference's normal and that surface's
-_MISPLACED = 0.3  # mm of slide, which a face that tilts more than others turns into an error of height
-_SURPRISE = 2.5**2  # a height that its neighbours miss by more is a local anomaly, and must not drag them sideways
+_FACING = 0.7  # least cosine between the reference's normal and that surface's
+_SURPRISE = 2.0**2  # a height that its neighbours miss by more is a local anomaly, and must not drag them sideways
 _STEP = 0.8  # share of the way that the sites go, after the first round
 _GIVEN = 1.5  # mm, the uncertainty of a landmark that comes with none
 _SLACK = 1.5  # mm, or uncertainties if that is more, by which the fit may leave a landmark
@@ -43,7 +42,7 @@ class Fit:
     triangle: IntArray  # (2m,), of the surface, under each site or near it
     tilts: FloatArray  # (2m,), squared tangents; NaN where no surface was found
     explained: FloatArray  # (2, o), the observations as they were understood, by side
-    observed: FloatArray  # (2, o), and as they came
+    discord: float  # mm by which the surface and the other landmarks miss the landmark that they miss most
 
 
 def pose_of(reference: FloatArray, sites: Sites, vertices: FloatArray) -> Similarity:
@@ -64,37 +63,31 @@ def slide(
     observed, variances = observe_landmarks(stations, fitter.prior.landmarks, landmarks.moved(pose.inverse()))
     slack = _SLACK * np.maximum(np.sqrt(variances) * RADIUS_PER_SIGMA, 1)
     extra, marks = np.full(observed.shape, UNSEEN), (stations.sides, stations.columns)
-    allowed, doubt = np.tile(regression.noise[:count], 2), np.zeros(2 * count)
+    anomaly, lost = np.zeros(2 * count), ~usable
 
     triangle = surface.near(start[sites], sites)
     for done in range(rounds):
         hits = surface.cast(pose(bases + np.einsum("st,stc->sc", local, frames)), normals, triangle)
-        triangle, seen = hits.triangle, usable & (hits.facing > _FACING) & (np.abs(hits.distances) < _REACH)
+        triangle, seen = hits.triangle, ~lost & (hits.facing > _FACING) & (np.abs(hits.distances) < _REACH)
+        if done:  # a site lost now stays lost: sites that came and went would keep the fit from settling
+            lost = ~seen
         local[seen, 2] += hits.distances[seen]
-        tilts = np.where(seen, np.maximum(hits.facing, _FACING) ** -2 - 1, np.nan)
-        steep = np.where(_MISPLACED**2 * tilts > 1.5 * allowed, _MISPLACED**2 * tilts, 0)
-        # Late in the fit a doubt is never withdrawn: sites that came and went would keep it from settling.
-        doubt = (
-            np.maximum(doubt, np.where(seen, steep, UNSEEN))
-            if done > 1
-            else np.where(seen, steep + doubt % UNSEEN, UNSEEN)
-        )
-        observed[:, :count], extra[:, :count], extra[marks] = (
-            local[:, 2].reshape(2, -1),
-            doubt.reshape(2, -1),
-            variances[:, None],
-        )
+        observed[:, :count] = local[:, 2].reshape(2, -1)
+        extra[:, :count], extra[marks] = np.where(seen, anomaly, UNSEEN).reshape(2, -1), variances[:, None]
 
         estimate = regress(regression, observed, extra)
         local[:, :2] += (estimate.slides.reshape(-1, 2) - local[:, :2]) * (_STEP if done else 1)
         local[~seen, 2] = estimate.explained[:, :count].ravel()[~seen]
-        anomaly = ((estimate.surprise / _SURPRISE - 1) * estimate.expected)[:, :count].ravel()
-        doubt = np.where(seen, np.maximum(doubt if done else 0, anomaly), doubt)
+        anomaly = np.where(
+            seen, np.maximum((estimate.surprise / _SURPRISE - 1) * estimate.expected, 0)[:, :count].ravel(), 0
+        )
         # An unusual face is not pulled towards the mean: a landmark that the fit leaves behind is held tighter.
         variances = variances / np.maximum(lengths((observed - estimate.explained)[marks]) / slack, 1) ** 3
+    tilts = np.where(seen, np.maximum(hits.facing, _FACING) ** -2 - 1, np.nan)
+    discord = float(np.sqrt((estimate.surprise * estimate.expected)[marks].sum(1).max()))
     displacements = np.einsum("st,stc->sc", local, frames)
     vertices = pose(fitter.prior.reference + spread(fitter.prior.sites, displacements))
-    return Fit(vertices, displacements, triangle, tilts, estimate.explained, observed)
+    return Fit(vertices, displacements, triangle, tilts, estimate.explained, discord)
 
 
 def observe_landmarks(stations: Stations, mean: FloatArray, landmarks: Landmarks) -> tuple[FloatArray, FloatArray]:

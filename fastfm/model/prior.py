@@ -21,7 +21,7 @@ class DeformationPrior:
     reference: FloatArray  # (n, 3), the mean face, exactly symmetric
     landmarks: FloatArray  # (L, 3), the mean of the landmarks in its frame
     sites: Sites
-    modes: SingleArray  # (k, stations, 3): the cohort's symmetric modes on the left half, each one deviation long
+    modes: SingleArray | None  # (k, stations, 3): the cohort's symmetric modes on the left half, one deviation long
     tilts: FloatArray  # (m,), the mean squared tangent of the angle between a face and the reference at each site
     spread: FloatArray  # (n,), the robust standard deviation of a face's height over the reference
-    looseness: float  # 0 if the curvature of a face tells where each point belongs, 1 if it hardly does
+    firm: bool  # whether the curvature of the cohort's faces tells where each point belongs

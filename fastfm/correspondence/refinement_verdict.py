@@ -1,0 +1,73 @@
+"""Whether a refined registration can be trusted.
+
+Distance to the scan says nothing: a template that has slid lies on the surface as well as one that
+has not. Nor does distance from the mean, which is what makes a patient interesting. What counts is
+that the features lie where the template has them, and that enough was measured to tell.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastfm.core.arrays import BoolArray, FloatArray
+from fastfm.deformation.features import Region, match_features
+from fastfm.deformation.reference import Reference
+from fastfm.geometry.mesh import lengths
+from fastfm.model.verdict import Verdict
+
+_MIDDLE = 0.65  # sizes from the tip of the nose: forehead, cheeks and chin
+_LEAST_MEASURED = 0.55  # of the middle
+_MOST_MISSED = 0.08
+_MOST_FOLDED = 0.002  # of all vertices
+_ALIKE = 0.42  # least mean correlation of the features with the reference's
+_UNLIKE = 0.33  # under this a feature may be closed or grimacing, but must not also have been dragged
+_DRAGGED = 2.5  # in an infant's millimetres, like the next
+_RIM_DRAGGED = 7.5
+_OFFSET, _MEAN_OFFSET = 4.0, 1.45  # mm, of one feature and of all
+_DISCORD = 1.5  # an infant's millimetres
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    vertices: FloatArray  # (n, 3), aligned to the reference
+    measured: BoolArray  # (n,)
+    missed: BoolArray  # on skin before the refinement, and not after
+    folded: BoolArray
+    discord: float  # of the landmarks, as in `Fit`
+    earlier: Verdict  # of the conformal stage
+
+
+def judge(reference: Reference, regions: list[Region], evidence: Evidence) -> Verdict:
+    vertices, measured, folded = evidence.vertices, evidence.measured, evidence.folded
+    middle, doubts = reference.from_front < _MIDDLE, []
+    matches = match_features(reference, regions, vertices, measured)
+    if (share := measured[middle].mean()) < _LEAST_MEASURED:
+        doubts.append(f"only {share:.0%} of the face was measured")
+    elif len(matches) < len(regions) - 1:
+        doubts.append("too little of the eyes, nose and mouth was measured to check the registration")
+    if (share := evidence.missed[middle].mean()) > _MOST_MISSED:
+        doubts.append(f"the template could not be fitted to {share:.0%} of the face")
+    if folded[middle].any() or folded.mean() > _MOST_FOLDED:
+        doubts.append("the registered mesh has folds")
+
+    shifts = vertices - reference.mesh.vertices - reference.heights(vertices)[:, None] * reference.normals
+    dragged = lengths(shifts) / reference.unit
+    astray = [
+        match.region.name
+        for match in matches
+        if match.offset > _OFFSET or (match.correlation < _UNLIKE and dragged[match.region.vertices].mean() > _DRAGGED)
+    ]
+    if astray:
+        doubts.append(f"the template is not in place on the {' and the '.join(astray)}; check the landmarks there")
+    elif matches and (
+        np.mean([match.correlation for match in matches]) < _ALIKE
+        or np.mean([match.offset for match in matches]) > _MEAN_OFFSET
+    ):
+        doubts.append("the eyes, nose and mouth do not lie where the template has them; check the landmarks")
+    rim = float(dragged[~middle].mean()) if not middle.all() else 0.0
+    if rim > _RIM_DRAGGED:
+        doubts.append("the edge of the template is dragged far from its place; check the outer landmarks")
+
+    # Lips that are merely unusual can strain a conformal map. Its doubts stand unless all here is well.
+    cleared = not doubts and evidence.discord < _DISCORD * reference.unit and rim < _RIM_DRAGGED / 2
+    return Verdict() if cleared else evidence.earlier + Verdict(tuple(doubts))
