@@ -22,7 +22,7 @@ from fastfm.photos.views import MIN_POINTS, Points, View, ignored_labels, match_
 Distance = tuple[str, str, float]  # two landmarks, and the millimetres between them
 
 NOISY, SHAPELESS = 0.05, 0.15  # noise of the points, as a share of the landmarks' radius
-UNEXPLAINED = 6.0  # times the usual variance of what the model does not span
+UNEXPLAINED = 0.04  # likewise, of the landmarks from any face of the model
 HELD_BACK = 0.5  # a smaller excess over the ellipsoid is usual for a face that the model has not seen
 WRONG_SHARE = 0.25
 SIZE_RANGE = 1.6  # a known distance that changes the size by more is probably in other units
@@ -136,5 +136,5 @@ def _doubts(prior: FacePrior, adjusted: Adjusted, views: Mapping[str, FittedView
             yield f"{len(view.wrong)} of the {len(view.labels)} points of the view '{name}' disagree with the rest"
     if adjusted.noise > NOISY * prior.radius:
         yield f"the points scatter by about {adjusted.noise:.1f} mm: are they of one face and one expression?"
-    if adjusted.remainder > UNEXPLAINED * prior.remainder:
+    if math.sqrt(adjusted.remainder - prior.remainder) > UNEXPLAINED * prior.radius:
         yield "the model explains this face poorly: an expression, or a face unlike the model's"

@@ -70,12 +70,11 @@ def face_prior(model: FaceModel) -> FacePrior:
     local_share = HALF_LOCAL / (HALF_LOCAL + model.people)
     whole = np.multiply(shape.modes.transpose(1, 2, 0), np.sqrt(shape.variances), dtype=np.float32, order="C")
     local = _without(motions, whole, nearness(shape.mean, centre[None], CORE_REACH))
-    folded = [np.column_stack([np.abs(places[:, 0]), places[:, 1:]]) for places in (shape.mean, points)]
     mirrored = points * [-1, 1, 1]
+    # Nearness in height and depth alone, since the two sides of a face go together.
+    taper = nearness(shape.mean[:, 1:], points[:, 1:], LOCAL_REACH)
     covariance = (1 - local_share) * with_landmarks(whole)
-    covariance += with_landmarks(local) * _blocks(
-        nearness(folded[0], folded[1], LOCAL_REACH), local_share * _ACROSS_AXES
-    )
+    covariance += with_landmarks(local) * _blocks(taper, local_share * _ACROSS_AXES)
     covariance += _blocks(nearness(shape.mean, points, SMOOTH_REACH), shape.noise_variance * np.eye(3))
     covariance += _blocks(nearness(shape.mean, mirrored, SMOOTH_REACH), shape.noise_variance * _TWINS)
 

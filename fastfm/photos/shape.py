@@ -16,8 +16,7 @@ from fastfm.statistics.ellipsoid import nearest_within, plausible_radius
 from fastfm.statistics.pca import ShapeModel
 
 MOST_DETAIL = 2.0  # times what the modes leave of a left-out face
-BAND_PER_SIGMA = 1.96
-CAUTION = 1.0
+BAND_PER_SIGMA = 2.1  # for 95 %; more than a Gaussian's 1.96, since the variances are themselves estimates
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +45,12 @@ def plausible_shape(shape: ShapeModel, offsets: FloatArray, modes: int | None) -
     return PlausibleShape(vertices, coefficients, excess)
 
 
+def strangeness(prior: FacePrior, adjusted: Adjusted) -> float:
+    """How many times the prior's variance this face's landmarks show, and at least 1."""
+    squares = adjusted.offsets**2 + adjusted.covariance.diagonal()
+    return max(float(np.mean(squares / (prior.variances + prior.remainder))), 1.0)
+
+
 def uncertainties(
     prior: FacePrior, adjusted: Adjusted, held: FloatArray, points: FloatArray
 ) -> tuple[FloatArray, FloatArray]:
@@ -63,8 +68,8 @@ def uncertainties(
     effects = prior.normal_effects
     bias = np.einsum("nd,nd->n", held, prior.normals) + effects[:, size:] @ (aligning @ miss).astype(np.float32)
     variances = prior.normal_variances + np.einsum("nk,nk->n", effects @ moments.astype(np.float32), effects)
-    surface = np.sqrt(CAUTION**2 * np.maximum(variances, 0) + bias**2)
+    surface = np.sqrt(strangeness(prior, adjusted) * np.maximum(variances, 0) + bias**2)
 
     left = np.eye(size) + prior.motions @ aligning
-    errors = ((left @ basis @ adjusted.covariance) * (left @ basis)).sum(1) * CAUTION**2 + (left @ miss) ** 2
+    errors = ((left @ basis @ adjusted.covariance) * (left @ basis)).sum(1) + (left @ miss) ** 2
     return BAND_PER_SIGMA * surface, RADIUS_PER_SIGMA * np.sqrt(errors.reshape(-1, 3).mean(1))

@@ -16,6 +16,7 @@ Points = Mapping[str, ArrayLike] | ArrayLike  # label -> (x, y), or a detector's
 MIN_POINTS = 4  # a view's first three go into its camera
 MIN_SPARE_POINTS = 3  # beyond those, over all views
 MAX_VIEWS = 100
+MAX_PIXEL = 1e9
 
 # The iBUG points that are anatomical landmarks, counted from 1. Its chin point (9) lies below
 # pogonion, and its nostril points (32, 36) are no alar landmarks.
@@ -62,6 +63,8 @@ def _match(name: str, points: Points, labels: Sequence[str]) -> View:
         raise InputError(
             f"the view '{name}' must map labels to (x, y) or be an array of shape (68, 2); its shape is {pixels.shape}"
         )
+    if (np.abs(pixels) > MAX_PIXEL).any():
+        raise InputError(f"the view '{name}' has a coordinate of {np.nanmax(np.abs(pixels)):g}, which is no pixel")
     if twice := [label for label, count in Counter(names).items() if count > 1]:
         raise InputError(f"the view '{name}' has the landmark {twice[0]} twice")
     given = {label: pixel for label, pixel in zip(names, pixels, strict=True) if np.isfinite(pixel).all()}
