@@ -13,7 +13,7 @@ from fastfm.assessment.place import find_place
 from fastfm.assessment.quantities import quantities_of
 from fastfm.assessment.result import Assessment, MeasurementScore, RegionScore, Scored
 from fastfm.assessment.scoring import combine, statistics_of
-from fastfm.assessment.screening import as_neutral, screen
+from fastfm.assessment.screening import as_neutral, has_eyes_more_open, screen
 from fastfm.assessment.trends import is_described, terms_of, z_scores
 from fastfm.core.errors import InputError
 from fastfm.model.face_model import FaceModel
@@ -38,6 +38,7 @@ def assess_case(case: Case, model: FaceModel, subject: Subject | None = None, *,
     norm = next(n for n in norms.variants if is_described(subject, age=n.covariates.degree > 0, sex=n.covariates.sex))
     terms = terms_of(norm.covariates, subject)
     face = as_neutral(observe(case, chart), chart, norm.variation, terms)
+    awake = not neutral and has_eyes_more_open(chart, face.comparison, norm.probe_spread)
     if not neutral:
         face = screen(case, chart, norm.variation, norm.probe_spread, terms, face)
     seen, scale = face.observation, face.observation.to_chart.scale
@@ -80,5 +81,5 @@ def assess_case(case: Case, model: FaceModel, subject: Subject | None = None, *,
         expressions=expression_names(face.expressions),
         norm=describe_norm(norm, subject),
         notes=notes_of(norms, norm, subject, face.expressions, metric=case.metric),
-        verdict=doubts_of(norms, subject, face.expressions, share=share, score=scores[0]),
+        verdict=doubts_of(norms, subject, face.expressions, share=share, score=scores[0], awake=awake),
     )

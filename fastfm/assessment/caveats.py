@@ -43,7 +43,7 @@ def notes_of(
 
 
 def doubts_of(
-    norms: Norms, subject: Subject, expressions: Sequence[Expression], *, share: float, score: float
+    norms: Norms, subject: Subject, expressions: Sequence[Expression], *, share: float, score: float, awake: bool
 ) -> Verdict:
     doubts = []
     # Babies are often scanned asleep, and their lids move nothing else.
@@ -53,6 +53,10 @@ def doubts_of(
         doubts.append(f"only {share:.0%} of the face could be scored")
     if math.isnan(score):
         doubts.append("too little is left for an overall score")
+    if awake:
+        doubts.append(
+            "the eyes are far more open than the reference's: if those were shut, that alone raises the score"
+        )
     aged = next((variant.covariates for variant in norms.variants if variant.covariates.degree), None)
     if aged and is_beyond_ages(aged, subject):
         youngest, oldest = aged.ages

@@ -56,9 +56,13 @@ def draw_chart(atlas: Atlas, cases: Sequence[Case]) -> Chart:
 def _cells(points: FloatArray, areas: FloatArray, spacing: FloatArray) -> IntArray:
     """Gather points around the centroids of the cubes of a grid, less the cubes that the surface only grazes."""
     keys = np.floor(points / spacing[:, None]) @ [1, 1e3, 1e6] + 1e9 * (spacing < spacing.max())
-    cube = np.unique(keys, return_inverse=True)[1]
+    cube = _numbered(keys)
     filled = np.bincount(cube, areas / spacing**2) > 0.4
-    return np.unique(nearest_points(points, _centroids(points, cube)[filled]), return_inverse=True)[1].astype(np.int32)
+    return _numbered(nearest_points(points, _centroids(points, cube)[filled]))
+
+
+def _numbered(keys: FloatArray | IntArray) -> IntArray:
+    return np.unique(keys, return_inverse=True)[1].astype(np.int32)
 
 
 def _centroids(points: FloatArray, group: IntArray) -> FloatArray:

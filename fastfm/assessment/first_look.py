@@ -29,13 +29,13 @@ def first_look(sample: Sample) -> tuple[list[Screened], list[Screened]]:
         return faces, faces
     evidence = _generic_evidence(sample, generic, faces)
     strongest = evidence.max(1)
-    for row in np.flatnonzero(strongest > _CERTAINTY):
+    for row in np.flatnonzero(strongest > _CERTAINTY).tolist():
         found = (EXPRESSIONS[evidence[row].argmax()],)
         faces[row] = sample.compared(row, observe(sample.cases[row], chart, found), generic, found)
 
     certain, clear = list(faces), strongest <= _SUSPICION
     if not clear.all() and len(set(sample.people[clear])) >= _LEAST_CLEAR_PEOPLE:
-        judges, rows = sample.learn(faces, clear), np.flatnonzero(~clear)
+        judges, rows = sample.learn(faces, clear), np.flatnonzero(~clear).tolist()
         suspects = [sample.compared(row, faces[row].observation, judges, faces[row].expressions) for row in rows]
         typical = np.full(len(chart.probes), _typical_response(suspects))
         typical[len(chart.centres) :] *= _BREADTH

@@ -30,6 +30,10 @@ class Quantities:
         return Quantities(*np.split(values, np.cumsum([1, len(self.asymmetry), len(self.measurements)])))
 
 
+def quantity_count(chart: Chart) -> int:
+    return 2 + len(chart.regions) + 2 * len(measurements_of(chart.labels))
+
+
 def quantities_of(case: Case, chart: Chart, observation: Observation, asymmetry: FloatArray) -> Quantities:
     landmarks = replace(case.landmarks, points=np.where(observation.still[:, None], case.landmarks.points, np.nan))
     values = np.array(list(measure(landmarks, metric=True).values()))

@@ -4,12 +4,13 @@ import numpy as np
 
 from fastfm.assessment.observation import LEAST_CELLS
 from fastfm.assessment.trends import departures
-from fastfm.assessment.variation import Comparison
+from fastfm.assessment.variation import Comparison, unrest
 from fastfm.core.arrays import FloatArray
 from fastfm.model.norms import Chart, Trend
 
 _LEAST_OF_REGION = 0.5
 _STATISTICS = 3
+_TYPICAL_UNREST = 0.6  # in healthy faces
 
 
 def statistics_of(chart: Chart, comparison: Comparison, spread: FloatArray, probe_spread: FloatArray) -> FloatArray:
@@ -17,20 +18,22 @@ def statistics_of(chart: Chart, comparison: Comparison, spread: FloatArray, prob
 
     The face's are the Mahalanobis distance in the reference's modes, the rest that those cannot
     express, and the strongest swelling or dent. A region's are its cells' mean squared z-score,
-    and the mean square and the strongest of the swellings there.
+    and the mean square and the strongest of the swellings there. The strongest is taken against
+    the face's own typical swelling, since a face that is unusual all over has high peaks too.
     """
     cells = len(chart.centres)
     local = (comparison.responses[:cells] / probe_spread[:cells]) ** 2
     broad = (comparison.residual[:cells] / spread[:cells]) ** 2
     known = np.isfinite(local)
     rows = np.full((1 + len(chart.regions), _STATISTICS), np.nan)
+    peaks = local / max(unrest(comparison, probe_spread, cells) / _TYPICAL_UNREST, 1.0) ** 2
     if known.mean() >= LEAST_CELLS:
         # The largest of fewer is smaller, by about this much.
-        rows[0] = comparison.within, comparison.beyond, local[known].max() - 2 * np.log(known.mean())
+        rows[0] = comparison.within, comparison.beyond, peaks[known].max() - 2 * np.log(known.mean())
     for index, row in enumerate(rows[1:]):
         inside = chart.cell_region == index
         if (count := np.count_nonzero(seen := inside & known)) > _LEAST_OF_REGION * np.count_nonzero(inside):
-            row[:] = broad[seen].sum() / count, local[seen].sum() / count, local[seen].max()
+            row[:] = broad[seen].sum() / count, local[seen].sum() / count, peaks[seen].max()
     return np.asarray(np.log(np.maximum(rows.ravel(), 1e-12)))
 
 

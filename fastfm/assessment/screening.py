@@ -1,13 +1,13 @@
 """Finding a face's expressions and setting aside what they move."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fastfm.assessment.case import Case
-from fastfm.assessment.expressions import EXPRESSIONS, Expression, evidence_of
+from fastfm.assessment.expressions import CLOSED_EYES, EXPRESSIONS, Expression, evidence_of
 from fastfm.assessment.observation import Observation, observe
-from fastfm.assessment.variation import Comparison, compare
+from fastfm.assessment.variation import Comparison, compare, unrest
 from fastfm.core.arrays import FloatArray
 from fastfm.geometry.mesh import lengths
 from fastfm.model.norms import Chart, Variation
@@ -47,12 +47,19 @@ def screen(
     return face
 
 
+def has_eyes_more_open(chart: Chart, comparison: Comparison, probe_spread: FloatArray) -> bool:
+    """Than the reference, by as much as separates open eyes from shut ones."""
+    if not chart.regions:
+        return False
+    opposite = replace(comparison, responses=-comparison.responses, amounts=-comparison.amounts / 2)
+    return bool(_evidence(chart, opposite, probe_spread, both_sides=True)[EXPRESSIONS.index(CLOSED_EYES)] > _THRESHOLD)
+
+
 def _evidence(chart: Chart, comparison: Comparison, spread: FloatArray, *, both_sides: bool) -> FloatArray:
-    cells, responses = len(chart.centres), comparison.responses / spread
-    # A face that is unusual all over excites every probe, and must not lose its regions to a chance likeness.
-    known = np.abs(responses[:cells][np.isfinite(responses[:cells])])
-    unrest = np.sort(np.append(known, 0))[len(known) // 2]  # the median: 0.67 in a typical healthy face
-    return evidence_of(responses[cells:] / max(unrest, 1.0), comparison.amounts[cells:], both_sides=both_sides)
+    cells = len(chart.centres)
+    # A very unusual face must not lose its regions to a chance likeness.
+    responses = comparison.responses[cells:] / spread[cells:] / max(unrest(comparison, spread, cells), 1.0)
+    return evidence_of(responses, comparison.amounts[cells:], both_sides=both_sides)
 
 
 def without_clearest_place(chart: Chart, face: Screened, spread: FloatArray, reach: float) -> FloatArray:

@@ -18,7 +18,8 @@ _GESTATION = 9.0  # months; growth is nearly linear in the logarithm of the time
 
 def supported_covariates(subjects: Sequence[Subject], people: IntArray, *, age: bool, sex: bool) -> Covariates | None:
     """The terms that these `subjects`, numbered as `people`, can fit, or None if they are too few for what is asked."""
-    degree, ages = 0, ()
+    degree = 0
+    ages: tuple[float, ...] = ()
     if age:
         months = sorted({subject.age_months for subject in subjects if subject.age_months is not None})
         degree = min(sum(len(set(people)) >= least for least in _PEOPLE_FOR_DEGREE), len(months) - 1)
@@ -47,10 +48,10 @@ def terms_of(covariates: Covariates, subject: Subject) -> FloatArray:
     """One row of the design matrix. An age beyond the reference counts as the nearest within it."""
     terms = [1.0]
     if covariates.degree and subject.age_months is not None:
-        age = (
-            np.clip(subject.age_months, *covariates.ages) if is_beyond_ages(covariates, subject) else subject.age_months
-        )
-        low, high, here = np.log(np.array([*covariates.ages, age]) + _GESTATION)
+        (youngest, oldest), age = covariates.ages, subject.age_months
+        if is_beyond_ages(covariates, subject):
+            age = min(max(age, youngest), oldest)
+        low, high, here = np.log(np.array([youngest, oldest, age]) + _GESTATION)
         terms += [((2 * here - low - high) / (high - low)) ** (power + 1) for power in range(covariates.degree)]
     if covariates.sex:
         terms.append(0.5 if subject.sex == "m" else -0.5)
@@ -71,6 +72,12 @@ class TrendSums:
         self._normal += (weighted[:, None] * terms.T).reshape(len(self._normal), -1) @ known.astype(np.float64)
         self._right += weighted @ values
         self._squares += weights @ values**2
+
+    def merge(self, other: "TrendSums") -> "TrendSums":
+        self._normal += other._normal
+        self._right += other._right
+        self._squares += other._squares
+        return self
 
     def trend(self, quantities: slice = slice(None)) -> Trend:
         count, right, people = len(self._right), self._right[:, quantities], self._normal[0, quantities]

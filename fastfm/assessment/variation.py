@@ -97,3 +97,10 @@ def compare(chart: Chart, variation: Variation, terms: FloatArray, features: Flo
     matches = chart.probes @ whitened
     likeliest = np.where(np.isnan(features), variation.trend.coefficients @ terms + filled, features)
     return Comparison(residual, likeliest, within, beyond, matches / np.sqrt(strengths), matches / strengths)
+
+
+def unrest(comparison: Comparison, probe_spread: FloatArray, cells: int) -> float:
+    """The median size of the calibrated swellings. A face that is unusual all over excites every probe."""
+    sizes = np.abs(comparison.responses[:cells] / probe_spread[:cells])
+    known = sizes[np.isfinite(sizes)]
+    return float(np.sort(known)[len(known) // 2]) if len(known) else 0.0

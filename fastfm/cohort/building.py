@@ -131,7 +131,8 @@ def fit_model(
     for entry, member in zip(registered, modelled.memberships, strict=True):
         entries[entry.id] = replace(entry, in_model=member.in_model, left_out=member.reason, doubts=member.verdict)
     members = [entry for entry in registered if entries[entry.id].in_model]
-    norms = learn_norms(Streamed(case_of, members), [entry.subject for entry in members], modelled.model.atlas)
+    subjects = [entry.subject for entry in members]
+    norms = learn_norms(Streamed(case_of, members), subjects, modelled.model.atlas, mapper=pipeline.map)
     return replace(modelled.model, norms=norms)
 
 

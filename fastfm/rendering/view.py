@@ -20,7 +20,7 @@ class View:
         """Column, row and nearness to the camera, in pixels, shape (n, 3)."""
         factors = self.zoom * np.array([1.0, -1.0, 1.0])
         middle = np.array([1.0, 1.0, 0.0]) * (self.size - 1) / 2
-        projected = points @ (self.rotation.T * factors)
+        projected: FloatArray = points @ (self.rotation.T * factors)
         projected += middle - self.centre * factors
         return projected
 

@@ -31,7 +31,7 @@ def summary(assessment: Assessment) -> dict[str, str | float]:
 
 def deviation_colours(assessment: Assessment) -> Colours:
     """The z-scores, as the page colours them."""
-    return _layers(assessment)[0].colours()
+    return layers_of(assessment)[0].colours()
 
 
 def patient_page(
@@ -45,7 +45,7 @@ def patient_page(
 ) -> str:
     """The page's HTML. With `shared_viewer` it turns the face only while `viewer_file()` lies beside it."""
     triangles = model.atlas.template.triangles
-    mesh, layers = Mesh(assessment.vertices, triangles), _layers(assessment)
+    mesh, layers = Mesh(assessment.vertices, triangles), layers_of(assessment)
     mark = None if assessment.place is None else mesh.vertices[assessment.place.vertex]
     views = [look_at(mesh.vertices, yaw=yaw, size=_SIZE) for yaw in _YAWS]
     maps = []
@@ -70,7 +70,7 @@ def patient_page(
     )
 
 
-def _layers(assessment: Assessment) -> list[Layer]:
+def layers_of(assessment: Assessment) -> list[Layer]:
     """The scales are the same for every patient, so that pages compare."""
     unit = assessment.unit
     return [

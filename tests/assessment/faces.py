@@ -7,6 +7,7 @@ import numpy as np
 
 from bench.patients import swell
 from bench.simulation.heads import population, view
+from bench.train_expressions import visible_rise
 from fastfm.assessment.case import Case
 from fastfm.assessment.learning import learn_norms
 from fastfm.geometry.mesh import Mesh, submesh, triangles_within
@@ -52,14 +53,24 @@ def template():
     return made, to_vertices, HEADS.subdivision[list(HEADS.landmarks.values())]
 
 
+@cache
+def lids():
+    """How far shut lids bring each vertex forward: a registration does not slide along with them."""
+    surface = HEADS.surface(HEADS.mean)
+    shut = HEADS.surface(HEADS.mean + HEADS.expressions[BLINK])
+    return visible_rise(HEADS, surface, shut, template()[1] @ HEADS.mean)
+
+
 def draw_case(seed, *, size=1.0, expression=None, amount=0.7):
     rng = np.random.default_rng(seed)
     made, to_vertices, to_landmarks = template()
     head = HEADS.mean + np.tensordot(rng.standard_normal(len(HEADS.modes), np.float32), HEADS.modes, 1)
     for index in np.atleast_1d(expression) if expression is not None else ():
-        head = head + amount * HEADS.expressions[index]
+        head = head + (index != BLINK) * amount * HEADS.expressions[index]
     head = size * head @ view(*rng.normal(0, 3, 3)) + rng.normal(0, 5, 3)
     vertices = to_vertices @ head + rng.normal(0, 0.05, (len(made.uv), 3))
+    if expression == BLINK:
+        vertices[:, 2] += lids()
     points = to_landmarks @ head + rng.normal(0, 0.4, (len(LABELS), 3))
     landmarks = Landmarks(LABELS, points, ("found",) * len(LABELS), np.ones(len(LABELS)))
     return Case(Registration(vertices, np.ones(len(vertices), bool), Verdict()), landmarks, True)

@@ -9,7 +9,7 @@ from fastfm.assessment.assessing import assess_case
 from fastfm.core.errors import ScanError
 from fastfm.geometry.mesh import lengths
 from fastfm.statistics.procrustes import Similarity
-from tests.assessment.faces import FROWN, OPEN, PUCKER, SMILE, draw_case, reference, swollen, with_registration
+from tests.assessment.faces import BLINK, FROWN, OPEN, PUCKER, SMILE, draw_case, reference, swollen, with_registration
 from tests.samples import random_motion
 
 
@@ -114,6 +114,15 @@ def test_an_expression_is_named_and_what_it_moves_is_not_scored(expression, name
         assert np.isnan([result.regions["mouth"].score, result.measurements["mouth_width_mm"].z]).all()
         assert np.isfinite([result.regions["nose"].score, result.measurements["mouth_width_mm"].value]).all()
     assert sum(result.percentile > 95 for result in results) <= 2
+
+
+def test_closed_eyes_are_not_scored_and_cast_no_doubt():
+    results = [assess_case(draw_case([3, index], expression=BLINK), reference()) for index in range(10)]
+    assert (
+        sum(result.expressions == ("closed eyes",) and np.isnan(result.regions["eyes"].score) for result in results)
+        >= 9
+    )
+    assert all(result.verdict.status == "ok" for result in results)
 
 
 def test_crying_leaves_no_overall_score():

@@ -1,4 +1,3 @@
-from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +9,7 @@ from fastfm.assessment.assessing import assess_case
 from fastfm.core.errors import InputError
 from fastfm.geometry.mesh import lengths
 from fastfm.model.subject import Subject
-from tests.assessment.faces import LABELS, OPEN, draw_case, model_of, reference, swollen, with_registration
+from tests.assessment.faces import BLINK, LABELS, OPEN, draw_case, model_of, reference, swollen, with_registration
 
 
 def cases(count, seed=1):
@@ -77,16 +76,18 @@ def test_expressions_stay_out_of_the_norms():
     assert assess_case(draw_case(2, expression=OPEN), mixed).expressions == ("open mouth",)
 
 
-def test_a_cohort_beyond_the_sample_is_streamed_once(monkeypatch):
-    class Counting(list):
-        def __getitem__(self, index):
-            reads[index] += 1
-            return super().__getitem__(index)
+def test_a_reference_asleep_makes_shut_eyes_the_norm_and_says_so_of_open_ones():
+    asleep = model_of([draw_case([1, index], expression=BLINK) for index in range(30)])
+    assert not assess_case(draw_case(2, expression=BLINK), asleep).expressions
+    assert "eyes are far more open" in assess_case(draw_case(2), asleep).verdict.reason
 
-    reads = Counter()
+
+def test_a_cohort_beyond_the_sample_is_streamed_in_blocks(monkeypatch):
     monkeypatch.setattr(learning, "SAMPLE_SIZE", 30)
-    streamed = assess_case(draw_case(2), model_of(Counting(cases(45))))
-    assert reads == Counter(range(45))
+    monkeypatch.setattr(learning, "_BLOCK", 8)
+    monkeypatch.setattr(learning, "_BLOCKS_AT_ONCE", 4)
+    streamed = assess_case(draw_case(2), model_of(cases(45)))
+    assert streamed.norm == "45 people"
     np.testing.assert_allclose(streamed.z_scores, assess_case(draw_case(2), reference()).z_scores, atol=0.25)
 
 
