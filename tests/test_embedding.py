@@ -37,7 +37,7 @@ assert not {"numba", "numpy", "scipy"} & set(sys.modules)
 def test_importing_compiles_nothing_and_a_call_changes_no_global_setting():
     script = """
 import gc, logging, multiprocessing, os, random, signal, sys, threading, warnings
-import h5py, numba, numpy as np, scipy.special, threadpoolctl
+import h5py, numba, numpy as np, scipy.sparse, scipy.special, threadpoolctl  # they add warning filters
 from numba.core import event
 
 def settings():
@@ -49,13 +49,16 @@ def settings():
         {name: value for name, value in vars(numba.config).items() if name.isupper()}, threading.active_count(),
     )
 
+def changes():
+    return [(old, new) for old, new in zip(before, settings()) if old != new]
+
 before = settings()
 with event.install_recorder("numba:compile") as compiler:
     from fastfm import *
 assert not compiler.buffer
-assert settings() == before
+assert not changes(), changes()
 build_model(sys.argv[1:], jobs=2)  # with no __main__ guard
-assert settings() == before, [(old, new) for old, new in zip(before, settings()) if old != new]
+assert not changes(), changes()
 """
     assert python("-c", script, *SCANS[:FEW], OPENBLAS_NUM_THREADS="2", OMP_NUM_THREADS="2").stderr == ""
 
