@@ -13,7 +13,7 @@ from fastfm.model.labels import canonical_label
 from fastfm.model.landmarks import Landmarks
 from fastfm.model.verdict import Verdict
 from fastfm.photos.adjustment import Adjusted, Sightings, adjust
-from fastfm.photos.posing import first_camera
+from fastfm.photos.posing import check_in_front, first_camera
 from fastfm.photos.prior import FacePrior, face_prior
 from fastfm.photos.result import FittedView, PhotoFit
 from fastfm.photos.shape import likeliest_offsets, plausible_shape, uncertainties
@@ -25,6 +25,7 @@ NOISY, SHAPELESS = 0.05, 0.15  # noise of the points, as a share of the landmark
 UNEXPLAINED = 0.04  # likewise, of the landmarks from any face of the model
 HELD_BACK = 0.5  # a smaller excess over the ellipsoid is usual for a face that the model has not seen
 WRONG_SHARE = 0.25
+CHECKING_POINTS = 6  # beyond those that go into the cameras
 SIZE_RANGE = 1.6  # a known distance that changes the size by more is probably in other units
 
 
@@ -127,6 +128,8 @@ def _adjust_views(prior: FacePrior, views: Mapping[str, View]) -> tuple[Sighting
     for name, kept in zip(views, np.bincount(sightings.view, adjusted.used), strict=True):
         if kept < max(MIN_POINTS - 1, len(views[name].landmarks) / 2):
             raise ScanError(f"most points of the view '{name}' fit no face: are their labels right?")
+    for (name, view), camera in zip(views.items(), adjusted.cameras, strict=True):
+        check_in_front(camera, prior.landmark_normals[view.landmarks], name)
     return sightings, adjusted
 
 
@@ -134,6 +137,8 @@ def _doubts(prior: FacePrior, adjusted: Adjusted, views: Mapping[str, FittedView
     for name, view in views.items():
         if len(view.wrong) > WRONG_SHARE * len(view.labels):
             yield f"{len(view.wrong)} of the {len(view.labels)} points of the view '{name}' disagree with the rest"
+    if adjusted.used.sum() - (MIN_POINTS - 1) * len(views) < CHECKING_POINTS:
+        yield "with so few points a wrong one would go unnoticed"
     if adjusted.noise > NOISY * prior.radius:
         yield f"the points scatter by about {adjusted.noise:.1f} mm: are they of one face and one expression?"
     if math.sqrt(adjusted.remainder - prior.remainder) > UNEXPLAINED * prior.radius:

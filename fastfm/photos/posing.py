@@ -12,6 +12,7 @@ _PLANES = _ROTATIONS[:, 0] + 1j * _ROTATIONS[:, 1]  # a picture's points are com
 
 TOLERANCE = 0.08  # how far a point may lie from the mean face's, as a share of the landmarks' radius
 MIRROR_EVIDENCE = 1.5  # the cost of about one wrong point
+BEHIND = 0.12  # mean cosine by which the points may face away, as the midline's do just past a profile
 
 
 def first_camera(pixels: FloatArray, points: FloatArray, normals: FloatArray, radius: float, view: str) -> Camera:
@@ -40,12 +41,22 @@ def first_camera(pixels: FloatArray, points: FloatArray, normals: FloatArray, ra
     in_front = _ROTATIONS[:, 2] @ normals.mean(0) > 0
     best = np.flatnonzero(in_front)[costs[in_front].argmin()]
     if costs[best] - costs.min() > MIRROR_EVIDENCE and costs.min() < 0.75 * costs[best]:
-        raise InputError(
-            f"the points of the view '{view}' fit only the mirror image of a face: either the sides are swapped "
-            "(_l is the subject's own left) or y points up (it must point down, as in a picture's rows)"
-        )
+        raise _mirror_image(view)
     turn, centre = factor[best] / abs(factor[best]), share[best] @ seen - factor[best] * middle[best]
     roll = np.array([[turn.real, -turn.imag, 0], [turn.imag, turn.real, 0], [0, 0, 1]])
     return Camera(
         roll @ _ROTATIONS[best], np.zeros(3), np.array([centre.real, -centre.imag]), abs(factor[best]), np.inf
+    )
+
+
+def check_in_front(camera: Camera, normals: FloatArray, view: str) -> None:
+    """A mirrored profile can pass the coarse search, but its adjusted camera ends up behind the points."""
+    if camera.rotation[2] @ normals.mean(0) < -BEHIND:
+        raise _mirror_image(view)
+
+
+def _mirror_image(view: str) -> InputError:
+    return InputError(
+        f"the points of the view '{view}' fit only the mirror image of a face: either the sides are swapped "
+        "(_l is the subject's own left) or y points up (it must point down, as in a picture's rows)"
     )

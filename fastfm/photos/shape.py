@@ -23,7 +23,7 @@ BAND_PER_SIGMA = 2.1  # for 95 %; more than a Gaussian's 1.96, since the varianc
 class PlausibleShape:
     vertices: FloatArray  # (n, 3)
     coefficients: FloatArray  # in standard deviations
-    excess: float  # how far the ellipsoid held the shape back, in units of what the modes leave of a left-out face
+    excess: float  # how far the ellipsoid held the shape back, over what the modes leave of a left-out face
 
 
 def likeliest_offsets(prior: FacePrior, adjusted: Adjusted) -> FloatArray:

@@ -195,6 +195,7 @@ def test_too_few_points_is_an_error_and_a_thin_view_a_doubt(model, subjects):
     with pytest.raises(InputError, match=r"too few points \(5 in 'a'\).*no landmark named chin"):
         fit_photos(model, {"a": five | {"chin": (0, 0)}})
     assert fit_photos(model, {"a": five | {"pg": front["pg"]}}).views["a"].camera.angles[0] == pytest.approx(0, abs=20)
+    assert "unnoticed" in fit_photos(model, {"a": five | {"pg": front["pg"]}}).verdict.reason
     fit = fit_photos(model, {"a": front, "b": {"n": (1, 2)}, "c": {}})
     assert list(fit.views) == ["a"] and "'b'" in fit.verdict.reason
 
