@@ -6,6 +6,7 @@ from functools import lru_cache, partial
 
 import numpy as np
 
+from fastfm.core.arrays import FloatArray
 from fastfm.core.errors import FastfmError, InputError, ScanError
 from fastfm.core.mapper import Mapper
 from fastfm.correspondence.refinement_verdict import Evidence, judge
@@ -18,6 +19,7 @@ from fastfm.deformation.sliding import Fitter, pose_of, slide
 from fastfm.geometry.mesh import lengths
 from fastfm.model.atlas import Atlas, Template
 from fastfm.model.face import Face, Registration
+from fastfm.model.landmarks import Landmarks
 from fastfm.model.prior import DeformationPrior
 
 _TEACHERS = 48  # more faces than this hardly change the prior
@@ -62,17 +64,26 @@ def _refine(prior: DeformationPrior, template: Template, item: tuple[Face, Regis
     (face, start), (fitter, regions) = item, _prepared(prior, template)
     reference, surface = fitter.reference, scan_surface(face.mesh)
     to_reference = pose_of(prior.reference, prior.sites, start.vertices).inverse()
-    heights = reference.heights(to_reference(start.vertices))
-    hair = find_hair(reference, heights, start.measured)
-    occluded = find_occluders(reference, heights, prior.spread, start.measured)
+    aligned = to_reference(start.vertices)
+    hair = find_hair(reference, aligned, start.measured)
+    occluded = find_occluders(reference, aligned, start.measured)
     skin = ~(hair | occluded)
 
-    fit = slide(fitter, surface, start.vertices, skin, face.landmarks, _FIRM_ROUNDS if prior.firm else _LOOSE_ROUNDS)
+    landmarks = _without(face.landmarks, start.vertices[occluded], 2 * reference.spacing)
+    fit = slide(fitter, surface, start.vertices, skin, landmarks, _FIRM_ROUNDS if prior.firm else _LOOSE_ROUNDS)
     usable = skin | (~hair & (lengths(fit.vertices - start.vertices) > _BEHIND))
     nearby = fit.triangle[prior.sites.neighbours[:, 0]]
     vertices, measured, folded = land(reference, surface, fit.vertices, nearby, usable)
     if measured.mean() < _LEAST_MEASURED:
         raise ScanError(f"the template fits only {measured.mean():.0%} of the scan; its landmarks must be misplaced")
     missed = start.measured & skin & ~measured
-    evidence = Evidence(to_reference(vertices), measured, missed, folded, fit.discord, start.verdict)
+    evidence = Evidence(
+        to_reference(vertices), measured, missed, occluded & ~measured, folded, fit.discord, start.verdict
+    )
     return Registration(vertices, measured, judge(reference, regions, evidence))
+
+
+def _without(landmarks: Landmarks, occluder: FloatArray, reach: float) -> Landmarks:
+    """Those that were found on the points of an `occluder` say nothing of the face."""
+    on_it = (lengths(landmarks.points[:, None] - occluder) < reach).any(1) & (np.array(landmarks.sources) != "given")
+    return replace(landmarks, uncertainty=np.where(on_it, np.inf, landmarks.uncertainty))

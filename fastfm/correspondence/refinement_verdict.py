@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastfm.core.arrays import BoolArray, FloatArray
-from fastfm.deformation.features import Region, match_features
+from fastfm.deformation.features import Match, Region, match_features
 from fastfm.deformation.reference import Reference
 from fastfm.geometry.mesh import lengths
 from fastfm.model.verdict import Verdict
@@ -20,7 +20,7 @@ _LEAST_MEASURED = 0.55  # of the middle
 _MOST_MISSED = 0.08
 _MOST_FOLDED = 0.002  # of all vertices
 _ALIKE = 0.42  # least mean correlation of the features with the reference's
-_UNLIKE = 0.33  # under this a feature may be closed or grimacing, but must not also have been dragged
+_UNLIKE = 0.33  # for one feature
 _DRAGGED = 2.5  # in an infant's millimetres, like the next
 _RIM_DRAGGED = 7.5
 _OFFSET, _MEAN_OFFSET = 4.0, 1.45  # mm, of one feature and of all
@@ -32,6 +32,7 @@ class Evidence:
     vertices: FloatArray  # (n, 3), aligned to the reference
     measured: BoolArray  # (n,)
     missed: BoolArray  # on skin before the refinement, and not after
+    occluded: BoolArray
     folded: BoolArray
     discord: float  # of the landmarks, as in `Fit`
     earlier: Verdict  # of the conformal stage
@@ -47,18 +48,19 @@ def judge(reference: Reference, regions: list[Region], evidence: Evidence) -> Ve
         doubts.append("too little of the eyes, nose and mouth was measured to check the registration")
     if (share := evidence.missed[middle].mean()) > _MOST_MISSED:
         doubts.append(f"the template could not be fitted to {share:.0%} of the face")
+    if evidence.occluded[middle].any():
+        # Shape alone cannot tell a dummy from a steep growth, and leaving out the second would hide it.
+        doubts.append("something that stands out steeply from the face was taken for an occluder and left out")
     if folded[middle].any() or folded.mean() > _MOST_FOLDED:
         doubts.append("the registered mesh has folds")
 
     shifts = vertices - reference.mesh.vertices - reference.heights(vertices)[:, None] * reference.normals
     dragged = lengths(shifts) / reference.unit
-    astray = [
-        match.region.name
-        for match in matches
-        if match.offset > _OFFSET or (match.correlation < _UNLIKE and dragged[match.region.vertices].mean() > _DRAGGED)
-    ]
+    astray = [match.region.name for match in matches if _is_astray(match, dragged)]
     if astray:
-        doubts.append(f"the template is not in place on the {' and the '.join(astray)}; check the landmarks there")
+        doubts.append(
+            f"the template is not in place on the {' and the '.join(astray)}; check the scan and the landmarks there"
+        )
     elif matches and (
         np.mean([match.correlation for match in matches]) < _ALIKE
         or np.mean([match.offset for match in matches]) > _MEAN_OFFSET
@@ -71,3 +73,9 @@ def judge(reference: Reference, regions: list[Region], evidence: Evidence) -> Ve
     # Lips that are merely unusual can strain a conformal map. Its doubts stand unless all here is well.
     cleared = not doubts and evidence.discord < _DISCORD * reference.unit and rim < _RIM_DRAGGED / 2
     return Verdict() if cleared else evidence.earlier + Verdict(tuple(doubts))
+
+
+def _is_astray(match: Match, dragged: FloatArray) -> bool:
+    """An eye that is unlike the reference's may just be closed, unless it has been dragged as well."""
+    excused = match.region.name.endswith("eye") and dragged[match.region.vertices].mean() < _DRAGGED
+    return bool(match.offset > _OFFSET or (match.correlation < _UNLIKE and not excused))

@@ -12,12 +12,15 @@ from fastfm.deformation.reference import Reference
 _ROUGH = 0.024  # mm of ripple, over what the reference's own features account for
 _HAIRLINE = 0.8  # least number of a hairy part's vertices on the edge, over the root of the template's
 _FRINGE = 2  # rings of vertices around hair, in which it may be beginning
-_PROUD = 4.0  # mm, and standard deviations of the cohort, above the reference
-_CLIFF = 1.0  # rise of the height over the reference, for each millimetre along it
+_PROUD = 4.0  # mm above the skin around it
+_SMALLEST = 0.003  # share of the vertices on an occluder's top
+_SIDE = 5  # rings of vertices that its sides may take
+_CLIFF = 0.8  # rise of the height over the reference, for each millimetre along it
 
 
-def find_hair(reference: Reference, heights: FloatArray, measured: BoolArray) -> BoolArray:
-    """Which vertices lie on hair, from a face's `heights` over the reference."""
+def find_hair(reference: Reference, vertices: FloatArray, measured: BoolArray) -> BoolArray:
+    """Which of the aligned `vertices` lie on hair."""
+    heights = reference.heights(vertices)
     inner = ~reference.grown(~measured | reference.rim, 1)
     ripples = reference.ripples(reference.ripples(reference.smoothed(heights, 2)))
     energy = reference.smoothed(ripples**2 * inner, 10)
@@ -29,21 +32,22 @@ def find_hair(reference: Reference, heights: FloatArray, measured: BoolArray) ->
     return reference.grown(hairy[parts], _FRINGE)
 
 
-def find_occluders(reference: Reference, heights: FloatArray, spread: FloatArray, measured: BoolArray) -> BoolArray:
-    """Which vertices stand far out from the face, with a cliff or a gap along most of the way around them."""
-    proud = measured & (heights > _PROUD * np.maximum(spread, 1))
-    if not proud.any():
-        return proud
-    triangles = reference.mesh.triangles
-    corners = heights.take(triangles.T)
-    edge = reference.size / 0.6 * np.sqrt(2.3 / len(triangles))
-    broken = reference.corners_of(corners.max(0) - corners.min(0) > _CLIFF * edge) | ~measured
-    # A plateau is what can be reached from a proud place without crossing a cliff or coming down half way.
-    raised = (heights > _PROUD / 2 * np.maximum(spread, 1)) & ~broken
-    parts = reference.parts(raised)
-    gentle = reference.grown(~raised & ~broken, 1)
-    outline = reference.grown(~raised, 1)
-    occluding = (np.bincount(parts, proud) > 0) & (np.bincount(parts, gentle) <= 0.4 * np.bincount(parts, outline))
-    occluding[0] = False
-    found = occluding[parts] | (proud & broken & (reference.feature_energy < _ROUGH**2))
-    return reference.grown(found | (reference.grown(found, 3) & broken), 1) & measured
+def find_occluders(reference: Reference, vertices: FloatArray, measured: BoolArray) -> BoolArray:
+    """Which of the aligned `vertices` lie on an island that cliffs or gaps cut off, well above the skin around it."""
+    # Skin follows the reference's relief, and a dummy over the lips has none: a cliff is steep against either.
+    over_blurred = reference.blurred.heights(vertices)
+    heights = over_blurred - reference.blurred.heights(reference.mesh.vertices)
+    corners = np.array([heights, over_blurred]).take(reference.mesh.triangles.T, axis=1)
+    cliffs = reference.corners_of((corners.max(1) - corners.min(1)).min(0) > _CLIFF * reference.spacing)
+    parts = reference.parts(measured & ~reference.grown(cliffs, 1))
+    face = parts == 1 + np.bincount(parts, minlength=2)[1:].argmax()
+    candidates, found = measured & ~face & ~reference.ears, np.zeros(len(heights), bool)
+    islands, least = reference.parts(~face), _SMALLEST * len(heights)
+    for number in 1 + np.flatnonzero(np.bincount(islands, candidates)[1:] >= least):
+        island = islands == number
+        shore = reference.grown(island, 2) & face
+        if shore.any():
+            proud = island & candidates & (heights > np.percentile(heights[shore], 75) + _PROUD)
+            if proud.sum() >= least:
+                found |= island & measured & reference.grown(proud, _SIDE)
+    return found

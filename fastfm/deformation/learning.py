@@ -28,7 +28,6 @@ from fastfm.statistics.pca import fit_pca
 _ROUNDS = 2
 _TILT = 0.03  # squared tangent that is assumed before any is measured
 _FIRM = 0.52
-_SIGMA_PER_MEDIAN = 1.4826
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,31 +54,26 @@ def learn_prior(
         _Example(pose(registration.vertices), registration.measured, marks.moved(pose))
         for pose, registration, marks in zip(poses, registrations, landmarks, strict=True)
     ]
-    shapes = np.array([example.vertices for example in examples])
-    first = Reference(Mesh(_symmetric(shapes.mean(0), template.mirror), template.triangles))
-    heights = np.array([first.heights(shape) for shape in shapes])
-    deviation = _SIGMA_PER_MEDIAN * np.median(np.abs(heights), axis=0)
     points = np.mean([example.landmarks.points for example in examples], axis=0)
     prior = DeformationPrior(
-        first.mesh.vertices,
+        _symmetric(sum(example.vertices for example in examples) / len(examples), template.mirror),
         _symmetric(points, mirror_order(template.labels)),
         sites,
         None,
         np.full(sites.vertices.shape[1], _TILT),
-        first.smoothed(deviation + deviation[template.mirror], 4) / 2,
         firm=False,
     )
 
     reference, stations, covariance = _lay_out(prior, template)
     observed = np.array([observe_landmarks(stations, prior.landmarks, example.landmarks)[0] for example in examples])
-    observed[..., : stations.sites] = heights[:, sites.vertices]
+    observed[..., : stations.sites] = [reference.heights(example.vertices)[sites.vertices] for example in examples]
     symmetric = np.array([_symmetric_part(face, stations) for face in observed])
     prior = replace(prior, firm=firmness(covariance, stations, symmetric, prior.tilts) > _FIRM)
     fitter = Fitter(prior, reference, stations, prepare_regression(covariance, prior))
     fits, total = [], np.zeros_like(mean)
-    for example, height in zip(examples, heights, strict=True):
-        foreign = find_hair(reference, height, example.measured)
-        foreign |= find_occluders(reference, height, prior.spread, example.measured)
+    for example in examples:
+        foreign = find_hair(reference, example.vertices, example.measured)
+        foreign |= find_occluders(reference, example.vertices, example.measured)
         fit, vertices = _refit(fitter, example, example.measured & ~foreign)
         fits.append(fit)
         total += vertices

@@ -28,6 +28,11 @@ class Reference:
         """What a millimetre on an infant's face comes to on this one."""
         return self.size / _INFANT
 
+    @property
+    def spacing(self) -> float:
+        """The length of an edge, were all triangles equilateral."""
+        return self.size / 0.6 * float(np.sqrt(2.31 / len(self.mesh.triangles)))
+
     @cached_property
     def normals(self) -> FloatArray:
         return vertex_normals(self.mesh)
@@ -67,6 +72,18 @@ class Reference:
     def feature_energy(self) -> FloatArray:
         """The local mean square of the detail: high at eyes, nose, lips and ears."""
         return self.smoothed(self.detail**2, 12)
+
+    @cached_property
+    def blurred(self) -> "Reference":
+        """Without lips and eyelids."""
+        return Reference(
+            Mesh(np.transpose([self.smoothed(axis, 30) for axis in self.mesh.vertices.T]), self.mesh.triangles)
+        )
+
+    @cached_property
+    def ears(self) -> BoolArray:
+        """Roughly: the features that are far from the front."""
+        return self.grown((self.from_front > 0.75) & (self.feature_energy > 0.03**2), 2)
 
     @cached_property
     def _shares(self) -> FloatArray:

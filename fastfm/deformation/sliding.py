@@ -58,12 +58,12 @@ def slide(
     stations, regression, count = fitter.stations, fitter.regression, fitter.stations.sites
     sites = fitter.prior.sites.vertices.ravel()
     frames = np.concatenate([stations.frames[:count], stations.frames[:count] * FLIP])
-    bases, normals, usable = fitter.prior.reference[sites], frames[:, 2] @ pose.matrix[:3, :3].T, usable[sites]
+    bases, normals = fitter.prior.reference[sites], frames[:, 2] @ pose.matrix[:3, :3].T
     local = np.einsum("stc,sc->st", frames, pose.inverse()(start[sites]) - bases)
     observed, variances = observe_landmarks(stations, fitter.prior.landmarks, landmarks.moved(pose.inverse()))
     slack = _SLACK * np.maximum(np.sqrt(variances) * RADIUS_PER_SIGMA, 1)
     extra, marks = np.full(observed.shape, UNSEEN), (stations.sides, stations.columns)
-    anomaly, lost = np.zeros(2 * count), ~usable
+    anomaly, lost = np.zeros(2 * count), ~usable[sites]
 
     triangle = surface.near(start[sites], sites)
     for done in range(rounds):

@@ -23,5 +23,4 @@ class DeformationPrior:
     sites: Sites
     modes: SingleArray | None  # (k, stations, 3): the cohort's symmetric modes on the left half, one deviation long
     tilts: FloatArray  # (m,), the mean squared tangent of the angle between a face and the reference at each site
-    spread: FloatArray  # (n,), the robust standard deviation of a face's height over the reference
     firm: bool  # whether the curvature of the cohort's faces tells where each point belongs
