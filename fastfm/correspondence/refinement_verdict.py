@@ -23,7 +23,7 @@ _ALIKE = 0.42  # least mean correlation of the features with the reference's
 _UNLIKE = 0.33  # for one feature
 _DRAGGED = 2.5  # in an infant's millimetres, like the next
 _RIM_DRAGGED = 7.5
-_OFFSET, _MEAN_OFFSET = 4.0, 1.45  # mm, of one feature and of all
+_OFFSET, _MEAN_OFFSET = 5.5, 1.45  # mm, of one feature and of all
 _DISCORD = 1.5  # an infant's millimetres
 
 

@@ -10,7 +10,6 @@ import numpy as np
 
 from fastfm.core.arrays import BoolArray, FloatArray, IntArray, SingleArray
 from fastfm.deformation.reference import Reference
-from fastfm.geometry.mesh import Mesh, vertex_normals
 from fastfm.geometry.rasterising import rasterise
 
 _STEP = 1.25  # in an infant's millimetres, between the shifts that are tried
@@ -67,7 +66,7 @@ def match_features(
     reference: Reference, regions: list[Region], vertices: FloatArray, measured: BoolArray
 ) -> list[Match]:
     """One match for each region that was measured well enough."""
-    relief = _relief(reference, reference.detail_of(vertices, vertex_normals(Mesh(vertices, reference.mesh.triangles))))
+    relief = _relief(reference, reference.detail_of(vertices))
     matches = []
     for region in regions:
         seen, still = measured[region.vertices].astype(np.float32), len(region.distances) // 2

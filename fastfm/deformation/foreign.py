@@ -13,6 +13,7 @@ _ROUGH = 0.024  # mm of ripple, over what the reference's own features account f
 _HAIRLINE = 0.8  # least number of a hairy part's vertices on the edge, over the root of the template's
 _FRINGE = 2  # rings of vertices around hair, in which it may be beginning
 _PROUD = 4.0  # mm above the skin around it
+_FEATURE = 0.5  # correlation with the reference's ridges and creases
 _SMALLEST = 0.003  # share of the vertices on an occluder's top
 _SIDE = 5  # rings of vertices that its sides may take
 _CLIFF = 0.8  # rise of the height over the reference, for each millimetre along it
@@ -48,6 +49,12 @@ def find_occluders(reference: Reference, vertices: FloatArray, measured: BoolArr
         shore = reference.grown(island, 2) & face
         if shore.any():
             proud = island & candidates & (heights > np.percentile(heights[shore], 75) + _PROUD)
-            if proud.sum() >= least:
+            if proud.sum() >= least and not _is_feature(reference, vertices, proud):
                 found |= island & measured & reference.grown(proud, _SIDE)
     return found
+
+
+def _is_feature(reference: Reference, vertices: FloatArray, region: BoolArray) -> bool:
+    """Full lips and a large nose stand out too, but have the relief of lips and of a nose."""
+    own, usual = reference.detail_of(vertices)[region], reference.detail[region]
+    return bool(np.corrcoef(own, usual)[0, 1] > _FEATURE)

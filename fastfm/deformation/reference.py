@@ -66,7 +66,7 @@ class Reference:
 
     @cached_property
     def detail(self) -> FloatArray:
-        return self.detail_of(self.mesh.vertices, self.normals)
+        return self.detail_of(self.mesh.vertices)
 
     @cached_property
     def feature_energy(self) -> FloatArray:
@@ -106,8 +106,9 @@ class Reference:
         """Of aligned `vertices` over the reference's."""
         return np.asarray(np.einsum("nc,nc->n", vertices - self.mesh.vertices, self.normals))
 
-    def detail_of(self, vertices: FloatArray, normals: FloatArray) -> FloatArray:
+    def detail_of(self, vertices: FloatArray) -> FloatArray:
         """Ridges and creases a few millimetres wide: how far each vertex stands out, less how far its neighbours do."""
+        normals = vertex_normals(Mesh(vertices, self.mesh.triangles))
         bulge = sum(normals[:, axis] * self.ripples(vertices[:, axis]) for axis in range(3))
         return self.ripples(self.smoothed(np.asarray(bulge), 1))
 
