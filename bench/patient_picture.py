@@ -24,7 +24,7 @@ def main(reference: str) -> None:
     found = result.assessment
     face = fastfm.Mesh(found.vertices, result.mesh.triangles)
 
-    figure, panels = plt.subplots(1, 4, figsize=(11, 3.5), layout="constrained")
+    figure, panels = plt.subplots(1, 4, figsize=(11, 3.9), layout="constrained")
     to_picture = found.to_face.inverse()
     view = look_at(face.vertices, yaw=15, size=800)
     panels[0].imshow(
@@ -41,6 +41,7 @@ def main(reference: str) -> None:
         )
     for panel in panels:
         panel.set_axis_off()
+        panel.set_anchor("S")
     figure.savefig(Path(__file__).parent.parent / "docs" / "images" / "patient.png", dpi=100)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fastfm.assessment.expressions import CLOSED_EYES, Expression, expression_names, moved_regions
+from fastfm.assessment.expressions import CLOSED_EYES, SMILE, Expression, expression_names, moved_regions
 from fastfm.assessment.regions import NEEDED_LANDMARKS, REGIONS
 from fastfm.assessment.trends import is_beyond_ages
 from fastfm.model.norms import Norm, Norms
@@ -53,7 +53,7 @@ def doubts_of(
         doubts.append(f"only {share:.0%} of the face could be scored")
     if math.isnan(score):
         doubts.append("too little is left for an overall score")
-    if awake:
+    if awake and SMILE not in expressions:  # a broad smile reshapes the lids
         doubts.append(
             "the eyes are far more open than the reference's: if those were shut, that alone raises the score"
         )

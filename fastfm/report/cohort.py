@@ -36,7 +36,7 @@ class ScanRow:
     status: str
     reason: str
     picture: str = ""  # a data URL
-    values: Mapping[str, str | float | bool | None] = field(default_factory=dict)  # more columns, by heading
+    values: Mapping[str, str | float | bool | None] = field(default_factory=dict)  # text is listed; numbers get columns
     link: str = ""  # the path of the scan's own page, from the report's folder
 
 
@@ -52,7 +52,10 @@ def cohort_page(command: str, rows: Sequence[ScanRow], model: FaceModel | None =
         title=_TITLES[command],
         command=command,
         rows=[(row, quote(row.link, errors="surrogateescape")) for row in doubtful_first(ranked)],
-        columns=list(dict.fromkeys(name for row in rows for name, value in row.values.items() if value != "")),
+        columns=list(
+            dict.fromkeys(name for row in rows for name, v in row.values.items() if isinstance(v, int | float))
+        ),
+        urgency=_URGENCY,
         counts=Counter(row.status for row in rows),
         sources=SOURCE_COLOURS,
         model=model,

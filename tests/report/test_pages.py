@@ -16,7 +16,7 @@ def test_what_has_no_value_is_a_dash(expression, metric):
     html = patient_page("s1", result, reference(), verdict=Verdict(), shared_viewer=True)
     assert "<b>–" in html and ">nan" not in html and ">+nan" not in html
     assert metric == (" mm<" in html)
-    assert '<td data-value="nan">–' in cohort_page("assess", [ScanRow("s1", "review", "", values=summary(result))])
+    assert 'data-value="nan">–' in cohort_page("assess", [ScanRow("s1", "review", "", values=summary(result))])
 
 
 def test_figures():
