@@ -149,7 +149,7 @@ def _broad_bumps(places: FloatArray) -> FloatArray:
     squares, ones = (places**2).sum(1), np.ones(len(places))
     columns = np.array([np.vstack([(places * flip).T, ones, squares]) for flip in (1, FLIP)])
     exponents = np.column_stack([2 * places, -squares, -ones]) @ columns
-    return np.exp(exponents, out=exponents)
+    return np.asarray(np.exp(exponents, out=exponents))
 
 
 def _jaw(points: FloatArray, landmarks: Mapping[str, FloatArray], size: float) -> FloatArray:
@@ -193,9 +193,9 @@ def _assemble(
                 sums[_BANDS, odd, j] = sums[_VERTICAL, odd, j] = sums[_DEPTH, odd, j] = 0.0
             for term in range(len(kinds)):
                 scale, motion, here = np.uint32(kinds[term, 0]), np.uint32(kinds[term, 1]), masks[term, i]
-                band = np.uint32(motion == _BANDS)
+                banded = np.uint32(motion == _BANDS)
                 for j in range(count):
-                    sums[motion, odd, j] += here * masks[term, j] * bumps[scale, band, odd, j]
+                    sums[motion, odd, j] += here * masks[term, j] * bumps[scale, banded, odd, j]
         # A symmetric displacement is odd in its x and even in its y and z; an asymmetric one the reverse.
         for parity in range(2):
             for axis in range(3):

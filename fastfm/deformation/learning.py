@@ -27,7 +27,7 @@ from fastfm.statistics.pca import fit_pca
 
 _ROUNDS = 2
 _TILT = 0.03  # squared tangent that is assumed before any is measured
-_FIRM = 0.52
+_FIRM = 0.52  # least `firmness` of a cohort that takes the firm recipe
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +56,9 @@ def learn_prior(
     ]
     points = np.mean([example.landmarks.points for example in examples], axis=0)
     prior = DeformationPrior(
-        _symmetric(sum(example.vertices for example in examples) / len(examples), template.mirror),
+        _symmetric(
+            sum((example.vertices for example in examples), np.zeros_like(mean)) / len(examples), template.mirror
+        ),
         _symmetric(points, mirror_order(template.labels)),
         sites,
         None,
@@ -91,11 +93,8 @@ def learn_prior(
 def _lay_out(prior: DeformationPrior, template: Template) -> tuple[Reference, Stations, Covariance]:
     reference = Reference(Mesh(prior.reference, template.triangles))
     stations = place_stations(reference, prior.sites, prior.landmarks, template.labels)
-    return (
-        reference,
-        stations,
-        Covariance(reference, stations, dict(zip(template.labels, prior.landmarks, strict=True))),
-    )
+    named = dict(zip(template.labels, prior.landmarks, strict=True))
+    return reference, stations, Covariance(reference, stations, named)
 
 
 def _refit(fitter: Fitter, example: _Example, usable: BoolArray) -> tuple[Fit, FloatArray]:

@@ -11,7 +11,7 @@ from fastfm.geometry.mesh import Mesh, triangle_areas, triangles_within, vertex_
 from fastfm.geometry.topology import connected_parts, twin_edges
 
 _INFANT = 105.0  # the size, in millimetres, of the face for which lengths and amplitudes are stated
-_VERTICES = 10_000  # and the template for which numbers of sweeps are
+_VERTICES = 10_000  # and the template for which numbers of sweeps and rings are
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +56,7 @@ class Reference:
 
     @cached_property
     def rim(self) -> BoolArray:
-        return self.corners_of((self.twins < 0).any(1))
+        return self.corners_of(self.twins.min(1) < 0)
 
     @cached_property
     def from_front(self) -> FloatArray:
@@ -120,7 +120,8 @@ class Reference:
         return self._swept(values, max(round(sweeps * len(values) / _VERTICES), 1))
 
     def grown(self, region: BoolArray, rings: int) -> BoolArray:
-        """`region` and the vertices within so many edges of it."""
+        """`region` and the vertices within so many edges of it, or as far on a finer template."""
+        rings = max(round(rings * np.sqrt(len(region) / _VERTICES)), rings)
         return self._swept(region, rings) > 0 if region.any() else region
 
     def _swept(self, values: FloatArray | BoolArray, sweeps: int) -> FloatArray:

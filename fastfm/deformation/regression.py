@@ -77,8 +77,8 @@ def firmness(covariance: Covariance, stations: Stations, observed: FloatArray, t
 
 
 def _invert(matrix: FloatArray) -> FloatArray:
-    """Of a positive definite `matrix`, through its Cholesky factor: a third of the work of NumPy's `inv`."""
-    inverse = _invert_lower(np.linalg.cholesky(matrix))
+    """Of a positive definite `matrix`, through its Cholesky factor: half the work of NumPy's `inv`."""
+    inverse = _invert_lower(np.asarray(np.linalg.cholesky(matrix), np.float64))
     return inverse.T @ inverse
 
 

@@ -12,7 +12,7 @@ _COUNT = 800  # on each half
 _NEIGHBOURS = 8
 _CANDIDATES = 20  # a vertex's neighbours are sought among so many around its nearest site
 _TURN = 0.03  # sizes of distance that a radian between normals counts for; it keeps the two sides of a crease apart
-_NUDGE = 1e-6
+_NUDGE = 1e-6  # sizes
 _CENTRE = 0.6  # at this many sizes from the front of the face, sites lie twice as far apart
 _RIM = 0.8  # and beyond this many, no further
 
@@ -30,10 +30,8 @@ def choose_sites(reference: Reference, mirror: IntArray) -> Sites:
     at = places[vertices.ravel()]
     apart = (at**2).sum(1) - 2 * at[: len(chosen)] @ at.T
     candidates = np.argpartition(apart, _CANDIDATES, axis=1)[:, :_CANDIDATES][nearest]
-    neighbours, shares = (
-        np.empty((len(points), _NEIGHBOURS), np.int32),
-        np.empty((len(points), _NEIGHBOURS), np.float32),
-    )
+    neighbours = np.empty((len(points), _NEIGHBOURS), np.int32)
+    shares = np.empty(neighbours.shape, np.float32)
     # A vertex on the midline is as near to a site as to its twin; rounding must not be left to choose.
     order, weights = _moving_least_squares(at[candidates] - places[half, None] - _NUDGE * np.eye(6)[0])
     left = np.take_along_axis(candidates, order, 1)
@@ -56,7 +54,8 @@ def _farthest(places: FloatArray, urgency: FloatArray, count: int) -> tuple[IntA
     for i in range(count):
         chosen[i] = (gaps * urgency).argmax()
         np.minimum(gaps, rows[chosen[i]] @ columns, out=gaps)
-    return chosen, (rows @ columns[:, chosen]).argmin(1).astype(np.int32)
+    blocks = np.array_split(rows, len(rows) // 256 + 1)
+    return chosen, np.concatenate([(block @ columns[:, chosen]).argmin(1) for block in blocks]).astype(np.int32)
 
 
 def _moving_least_squares(offsets: FloatArray) -> tuple[IntArray, FloatArray]:

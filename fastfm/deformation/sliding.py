@@ -78,9 +78,8 @@ def slide(
         estimate = regress(regression, observed, extra)
         local[:, :2] += (estimate.slides.reshape(-1, 2) - local[:, :2]) * (_STEP if done else 1)
         local[~seen, 2] = estimate.explained[:, :count].ravel()[~seen]
-        anomaly = np.where(
-            seen, np.maximum((estimate.surprise / _SURPRISE - 1) * estimate.expected, 0)[:, :count].ravel(), 0
-        )
+        excess = np.maximum(estimate.surprise / _SURPRISE - 1, 0) * estimate.expected
+        anomaly = excess[:, :count].ravel() * seen
         # An unusual face is not pulled towards the mean: a landmark that the fit leaves behind is held tighter.
         variances = variances / np.maximum(lengths((observed - estimate.explained)[marks]) / slack, 1) ** 3
     tilts = np.where(seen, np.maximum(hits.facing, _FACING) ** -2 - 1, np.nan)

@@ -1,0 +1,54 @@
+"""Correspondence against MeshMonk's, for the scans of a build and for new ones registered to its model."""
+
+import csv
+import shutil
+from pathlib import Path
+
+import numpy as np
+
+from bench.cohorts import built, cohort, fastfm, peer
+from bench.simulation.score import score
+
+COUNT, NEW = 45, 20
+
+
+def against_meshmonk(folder: Path) -> dict[str, float]:
+    out = built(folder)
+    ours, theirs = (score("correspondence", folder, meshes) for meshes in (out / "registered", peer(folder)))
+    with (out / "scans.csv").open(encoding="utf-8-sig") as file:
+        statuses = [row["status"] for row in csv.DictReader(file)]
+    return {
+        "error, mm": ours["mean"],
+        "MeshMonk's error, mm": theirs["mean"],
+        "error over MeshMonk's": ours["mean"] / theirs["mean"],
+        "worst scan, mm": ours["worst"],
+        "off the surface, mm": ours["off_surface"],
+        "coverage": ours["coverage"],
+        "flipped": ours["flipped"],
+        "scans missing": ours["missing"],
+        "scans to review": statuses.count("review"),
+    }
+
+
+def new_over_built(folder: Path, larger: Path) -> float:
+    """`larger` begins with the scans of `folder`. All are scored together, so that a shared slide would show."""
+    out, scans = built(folder), sorted((larger / "scans").iterdir())
+    new = [scan for scan in scans if not (folder / "scans" / scan.name).exists()]
+    fastfm("register", out / "model.h5", *new, "-o", larger / "new")
+    together = larger / "together"
+    shutil.rmtree(together, ignore_errors=True)
+    for source in (out, larger / "new"):
+        shutil.copytree(source / "registered", together, dirs_exist_ok=True)
+    errors, names = score("correspondence", larger, together)["per_scan"], {scan.stem for scan in new}
+    return np.mean([errors[n] for n in errors.keys() & names]) / np.mean([errors[n] for n in errors.keys() - names])
+
+
+def measure(work: Path, seed: int) -> dict[str, float]:
+    figures = {}
+    for kind in ("infant", "adult"):
+        for raw in (False, True):
+            compared = against_meshmonk(cohort(work, kind, COUNT, seed, raw=raw))
+            figures |= {f"{'raw ' * raw}{kind}: {name}": value for name, value in compared.items()}
+        ratio = new_over_built(cohort(work, kind, COUNT, seed), cohort(work, kind, COUNT + NEW, seed))
+        figures[f"{kind}: error of {NEW} registered scans over that of the built ones"] = ratio
+    return figures
