@@ -39,7 +39,8 @@ class _Commands(click.Group):
 
             raise click.ClickException(f"{internal_error(error)} (FASTFM_DEBUG=1 shows the traceback)") from error
         except KeyboardInterrupt:
-            say("Interrupted. The same command carries on from here.")
+            resumes = ctx.invoked_subcommand in ("build", "landmark", "register", "assess")
+            say("Interrupted." + " The same command carries on from here." * resumes)
             ctx.exit(INTERRUPTED)
         finally:
             log.removeHandler(handler)

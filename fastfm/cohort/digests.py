@@ -9,12 +9,13 @@ from pathlib import Path
 
 from fastfm.core.threads import available_cores
 from fastfm.io import records
+from fastfm.io.meshes import MAX_MESH_BYTES, MESH_SUFFIXES
 
 
 def file_digest(path: Path) -> str | None:
-    """None for what is no readable file."""
+    """None for what is no readable file, or a mesh so large that it will be refused unread."""
     try:
-        if not path.is_file():
+        if not path.is_file() or (path.suffix.lower() in MESH_SUFFIXES and path.stat().st_size > MAX_MESH_BYTES):
             return None
         with path.open("rb", buffering=0) as file:
             return hashlib.file_digest(file, "sha256").hexdigest()

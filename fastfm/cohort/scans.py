@@ -38,7 +38,8 @@ class Scan:
             return self.source
         mesh = read_mesh(self.source)
         # A result stored under the digest of other content would be handed out for ever after.
-        if _modified(self.source) != self.modified and file_digest(self.source) != self.content:
+        untouched = self.content is not None and _modified(self.source) == self.modified
+        if not untouched and _content(self.source, file_digest(self.source)) != self.content:
             raise WorkerError(f"{self.source.name} changed during the run")
         return mesh
 
@@ -79,11 +80,16 @@ def gather_scans(
         if isinstance(points := given.get(name), FastfmError):
             source, points = points, None
         elif isinstance(source, Path):
-            content, modified = file_digests[source], _modified(source)
+            content, modified = _content(source, file_digests[source]), _modified(source)
         elif isinstance(source, Mesh):
             content = digest(source)
         scans.append(Scan(name, source, content, modified, points, subjects.get(name, Subject())))
     return scans
+
+
+def _content(path: Path, file_digest: str | None) -> str | None:
+    """With the suffix, which says how the bytes are read."""
+    return file_digest and file_digest + path.suffix.lower()
 
 
 def _modified(path: Path) -> int | None:

@@ -71,6 +71,9 @@ def test_bad_files_cost_only_themselves_and_no_result_lingers(run, tmp_path):
     (scans / "s0000.ply").unlink()
     (scans / "s0001.ply").write_bytes(SCANS[1].read_bytes()[:5000])
     (scans / "empty.obj").touch()
+    shutil.copy(SCANS[2], scans / "mislabelled.obj")
+    with (scans / "huge.stl").open("wb") as sparse:
+        sparse.truncate(10**12)
     (scans / "flat.obj").write_text("v 0 0 0\nv 300 0 0\nv 0 300 0\nf 1 2 3\n")
     (scans / "link.stl").symlink_to("nowhere")
     os.mkfifo(scans / "pipe.ply")
@@ -78,7 +81,7 @@ def test_bad_files_cost_only_themselves_and_no_result_lingers(run, tmp_path):
         assert "empty failed: empty.obj: the file is empty" in run("landmark", scans, "-o", out, "-q", status=3).stderr
     rows = read_rows(out / "scans.csv")
     assert rows.pop("s0002")["status"] == "ok"
-    assert list(rows) == ["empty", "flat", "link", "pipe", "s0001"]
+    assert list(rows) == ["empty", "flat", "huge", "link", "mislabelled", "pipe", "s0001"]
     assert all(row["status"] == "failed" and row["reason"] and "internal" not in row["reason"] for row in rows.values())
     assert [path.name for path in sorted(out.glob("*/s0*"))] == ["s0002.csv", "s0002.mrk.json"]
     faces = {path: stamp for path, stamp in stamps(out / ".fastfm/store").items() if path.stat().st_size > 10_000}
