@@ -94,6 +94,8 @@ def build(
     **choices: Any,
 ) -> None:
     """Landmark and register SCANS, any mix of files and folders, and build a morphable model of them."""
+    import scipy.sparse  # noqa: F401 - this process and every worker need it, so once before they fork
+
     from fastfm.cli.batch import Batch
     from fastfm.cli.outputs import Outputs
     from fastfm.cohort.building import build_cohort, forced_scans
