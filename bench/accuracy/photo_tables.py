@@ -5,6 +5,7 @@ same found landmarks. The error maps of the paper's figures 5 and 7 go to `photo
 """
 
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from PIL import ImageDraw
@@ -24,8 +25,10 @@ from fastfm.rendering.colours import SEQUENTIAL
 from fastfm.rendering.shading import render, side_by_side
 
 OURS, MAP_LIMIT = "infant model", 3.0
+STIFFNESSES = (30.0, 8.0, 2.0, 0.5)  # fastfm's own schedule, for anchors, stops before the landmarks are met
 
 
+@patch("fastfm.deformation.nicp._STIFFNESSES", STIFFNESSES)
 def nicp_model(model, source: np.ndarray, scans: Path, out: Path):
     """The model of the same scans, each registered by NICP from the vertices `source`."""
     prior, template = face_prior(model), Mesh(source, model.atlas.template.triangles)

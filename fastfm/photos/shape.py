@@ -33,7 +33,7 @@ def likeliest_offsets(prior: FacePrior, adjusted: Adjusted) -> FloatArray:
 
 
 def plausible_shape(shape: ShapeModel, offsets: FloatArray, modes: int | None) -> PlausibleShape:
-    """The nearest shape in the 95 % ellipsoid of the leading `modes`; or of them all, with the detail that they lack."""
+    """The nearest shape in the 95 % ellipsoid of the leading `modes`; or of all, with the detail that they lack."""
     deviations = np.sqrt(shape.variances[:modes])
     wanted = shape.project(shape.mean + offsets)[:modes] / deviations
     coefficients = nearest_within(wanted, shape.variances[:modes], plausible_radius(len(wanted)))
