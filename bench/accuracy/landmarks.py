@@ -25,12 +25,12 @@ from fastfm.statistics.procrustes import Similarity
 OWN_POINTS = ("prn", "sn", "ex_l", "ex_r", "ch_l", "ch_r")
 
 
-def _within_regions(scans: Path, out: Path) -> dict[str, float]:
+def within_regions(scans: Path, out: Path) -> dict[str, float]:
     errors, radii = [], []
     for path in sorted((out / "landmarks").glob("*.csv")):
         truth, found = read_points(scans / "landmarks" / path.name), read_points(path)
-        errors += [np.linalg.norm(found[label] - truth[label]) for label in found]
-        radii += [float(row["uncertainty"]) for row in read_table(path, ["uncertainty"])]
+        errors += [np.linalg.norm(found[label] - truth[label]) for label in found if label in truth]
+        radii += [float(row["uncertainty"]) for row in read_table(path, ["uncertainty"]) if row["label"] in truth]
     errors, radii = np.array(errors), np.array(radii)
     large = radii > np.median(radii)
     return {
@@ -118,7 +118,7 @@ def measure(work: Path, seed: int) -> dict[str, float]:
         for raw in (False, True):
             scans = cohort(work, kind, 100, seed, raw=raw)
             out = built(scans, command="landmark")
-            rows = scored(scans, out) | _within_regions(scans, out)
+            rows = scored(scans, out) | within_regions(scans, out)
             if raw:
                 rows["moved by another pose and vertex order, mm"] = _moved(scans, seed)
             else:

@@ -1,7 +1,7 @@
 """Scans far more varied than a simulated cohort, to train the bundled landmarker on.
 
 They add what real scans have and the two head models lack: the ages between them, unusual shapes,
-mixed expressions, soft eyelids, round cheeks, brows, beards, and things in front of the face.
+mixed expressions, teeth, soft eyelids, round cheeks, brows, beards, and things in front of the face.
 """
 
 from functools import cache
@@ -83,6 +83,25 @@ def draw_head(kind: str, rng: np.random.Generator, plain: bool) -> np.ndarray:
     return head + (cheek * rng.uniform(-0.02, 0.07) * size)[:, None] * outward
 
 
+def grin(heads: Population, head: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A smile that parts the lips and lifts the upper one."""
+    lip = marks_of(heads, head)[list(heads.landmarks).index("ls")]
+    upper = np.exp(-((lengths(heads.expressions[OPEN]) / 6) ** 2)) * blob(head, lip - [0, 2, 0], [20, 7, 14])
+    lift = np.outer(upper, [0, rng.uniform(0, 4), -rng.uniform(0, 2)])
+    return head + lift + np.tensordot(rng.uniform([0, 0.3], [0.25, 1]), heads.expressions[[OPEN, SMILE]], 1)
+
+
+def teeth(marks: dict, rng: np.random.Generator) -> trimesh.Trimesh:
+    """An arch just behind the lips, which a scanner shows as a third ridge between them."""
+    top, bottom, corner = marks["ls"], marks["li"], (marks["ch_l"] + marks["ch_r"]) / 2
+    across, down = np.meshgrid(np.linspace(-1, 1, 21), np.linspace(0, 1, 15))
+    points = top + down[..., None] * (bottom - top) - [0, 0, rng.uniform(2.5, 7)]
+    points[..., 0] += across * (marks["ch_l"] - marks["ch_r"])[0] / 2
+    points[..., 2] -= across**2 * ((top + bottom) / 2 - corner)[2] + (2 * down - 1) ** 2 * rng.uniform(2, 5)
+    points[..., 1] += across**2 * (corner - (top + bottom) / 2)[1]
+    return trimesh.Trimesh(points.reshape(-1, 3), igl.triangulated_grid(21, 15)[1][:, ::-1])
+
+
 def occluder(marks: dict, rng: np.random.Generator) -> trimesh.Trimesh:
     """A dummy in the mouth, or a few fingers over part of the face."""
     if rng.random() < 0.5:
@@ -118,13 +137,17 @@ def varied_scan(seed: int) -> tuple[Mesh, dict[str, np.ndarray]]:
     plain = rng.random() < 0.35
     kind = "infant" if rng.random() < 0.38 else "adult"
     heads = population(kind)
-    points = heads.surface(draw_head(kind, rng, plain))
+    drawn, mouth = draw_head(kind, rng, plain), np.random.default_rng([2027, seed, 1])
+    grinning = mouth.random() < 0.25 and not plain
+    points = heads.surface(grin(heads, drawn, mouth) if grinning else drawn)
     marks = {name: points[vertex] for name, vertex in heads.landmarks.items()}
     reach = np.linalg.norm(marks["prn"] - marks["t_l"]) * rng.uniform(1.2, 1.45)
     head = Mesh(points, heads.triangles)
     head = submesh(head, triangles_within(head, lengths((points - marks["prn"]) * [1, 1.2, 1]) < reach))[0]
+    things = [teeth(marks, mouth)] if grinning else []
     if not plain and rng.random() < 0.15:
-        thing = occluder(marks, rng)
+        things.append(occluder(marks, rng))
+    for thing in things:
         head = Mesh(*igl.combine([head.vertices, thing.vertices], [head.triangles, thing.faces])[:2])
 
     spacing = 1.2 if plain else rng.choice([0.9, 1.3, 1.7, 2.3, 3.2, 4.5], p=[0.03, 0.3, 0.35, 0.17, 0.1, 0.05])
