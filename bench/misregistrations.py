@@ -50,7 +50,7 @@ def unusual_head(heads: Population, mode: int, deviations: float, rng: np.random
 
 
 def with_dummy(face: Face) -> Mesh:
-    """The face's mesh with a disc 34 mm across over the mouth, 9 mm in front of the upper lip and joined to the skin."""
+    """With a disc 34 mm across over the mouth, 9 mm in front of the upper lip and joined to the skin."""
     vertices, upper = face.mesh.vertices.copy(), face.landmarks["ls"]
     covered = np.clip((17 - lengths(vertices - (upper + face.landmarks["li"]) / 2)) / 2, 0, 1)
     vertices[:, 2] += covered * np.maximum(upper[2] + 9 - vertices[:, 2], 0)

@@ -50,27 +50,37 @@ def mislabelled_figures(model: FaceModel, faces: list[Face], rng: np.random.Gene
             worst_ok = max(worst_ok, error * ok)
     return {
         f"registrations over {WRONG:g} mm wrong": len(wrong),
-        "of those, ok": sum(wrong),
+        "of those registrations, ok": sum(wrong),
         "largest error that is ok, mm": worst_ok,
     }
 
 
 def unusual_figures(model: FaceModel, kind: str, rng: np.random.Generator) -> dict[str, float]:
-    heads = population(kind)
-    meshes = [
-        Mesh(*scan(heads, unusual_head(heads, mode, deviations, rng), rng, False, 1.2))
-        for mode in range(3)
-        for deviations in (-4, 4)
-    ]
-    return {f"of {len(meshes)} faces 4 deviations out, ok": sum(registered(model, mesh)[2] for mesh in meshes)}
+    """A face is rightly registered if none of the template's landmarks is far from the true one."""
+    heads, template, oks = population(kind), model.atlas.template, []
+    extremes = [(mode, deviations) for mode in range(4) for deviations in (-4, 4)]
+    for mode, deviations in extremes:
+        head = unusual_head(heads, mode, deviations, rng)
+        vertices, _, ok = registered(model, Mesh(*scan(heads, head, rng, False, 1.2)))
+        true = heads.surface(head)[[heads.landmarks[label] for label in template.labels]]
+        misses = lengths(template.landmarks.interpolate(template.triangles, vertices) - true)
+        oks += [ok] * int(misses[template.landmarks.triangle >= 0].max() < 2 * WRONG)
+    return {f"of {len(extremes)} faces 4 deviations out, rightly registered": len(oks), "of those faces, ok": sum(oks)}
 
 
 def bump_figures(model: FaceModel, faces: list[Face], rng: np.random.Generator) -> dict[str, float]:
-    """A bump's height is its greatest distance from the scan without it, in the registered mesh as in the scan."""
+    """A bump's height is its greatest distance from the scan without it, in the registered mesh as in the scan.
+
+    The simulator may plant one inside a nostril or the mouth, where the template does not go; that is drawn again.
+    """
     shares = []
     for face in faces:
         plain = build_tree(face.mesh)
-        bumped, centre = plant_bump(face.mesh.vertices, face.mesh.triangles, face.landmarks["prn"], BUMP, rng)
+        skin = build_tree(Mesh(registered(model, face.mesh)[0], model.atlas.template.triangles))
+        while True:
+            bumped, centre = plant_bump(face.mesh.vertices, face.mesh.triangles, face.landmarks["prn"], BUMP, rng)
+            if closest_points(centre[None], skin).distances[0] < 1:
+                break
         vertices = registered(model, Mesh(bumped, face.mesh.triangles))[0]
         kept, planted = (closest_points(v[lengths(v - centre) < 8], plain).distances.max() for v in (vertices, bumped))
         shares.append(kept / planted)

@@ -20,7 +20,7 @@ _LEAST_MEASURED = 0.55  # of the middle
 _MOST_MISSED = 0.08
 _MOST_FOLDED = 0.002  # of all vertices
 _ALIKE = 0.42  # least mean correlation of the features with the reference's
-_UNLIKE = 0.33  # for one feature
+_UNLIKE, _UNLIKE_EYE = 0.33, 0.26  # for one feature
 _DRAGGED = 2.5  # in an infant's millimetres, like the next
 _RIM_DRAGGED = 7.5
 _OFFSET, _MEAN_OFFSET = 5.5, 1.45  # mm, of one feature and of all
@@ -77,5 +77,8 @@ def judge(reference: Reference, regions: list[Region], evidence: Evidence) -> Ve
 
 def _is_astray(match: Match, dragged: FloatArray) -> bool:
     """An eye that is unlike the reference's may just be closed, unless it has been dragged as well."""
-    excused = match.region.name.endswith("eye") and dragged[match.region.vertices].mean() < _DRAGGED
-    return bool(match.offset > _OFFSET or (match.correlation < _UNLIKE and not excused))
+    if match.offset > _OFFSET:
+        return True
+    if match.region.name.endswith("eye"):
+        return bool(match.correlation < _UNLIKE_EYE and dragged[match.region.vertices].mean() > _DRAGGED)
+    return match.correlation < _UNLIKE
