@@ -10,7 +10,7 @@ from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, Unpack
 
 from fastfm.assessment.assessing import require_norms
 from fastfm.cohort.arguments import ForEachScan, PointsLike, ScanLike, ScansLike, many_scans, one_scan
@@ -30,6 +30,7 @@ from fastfm.cohort.scans import Scan
 from fastfm.cohort.stages import Entry, Pipeline, Preparation
 from fastfm.cohort.store import Store
 from fastfm.core.errors import CohortError, FastfmError, InputError
+from fastfm.core.mapper import Result
 from fastfm.core.threads import one_thread
 from fastfm.io.files import PathLike
 from fastfm.io.models import bundled_landmarker, load_landmarker, load_model, save_model
@@ -43,8 +44,6 @@ from fastfm.photos.views import Points
 
 if TYPE_CHECKING:  # training alone needs the slower parts of SciPy
     from fastfm.cohort.teaching import TrainedLandmarker
-
-Result = TypeVar("Result")
 
 
 class ScanOptions(TypedDict, total=False):

@@ -1,6 +1,5 @@
 """The simulated sample cohort, and small made-up surfaces."""
 
-import csv
 from functools import cache
 from pathlib import Path
 
@@ -8,7 +7,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from fastfm.geometry.mesh import Mesh
+from fastfm.io.formats.ply import read_elements
 from fastfm.io.meshes import read_mesh
+from fastfm.io.tables import read_table
 from fastfm.statistics.procrustes import Similarity
 
 SAMPLES = Path(__file__).parent.parent / "data_samples"
@@ -17,8 +18,8 @@ SAMPLES = Path(__file__).parent.parent / "data_samples"
 @cache
 def sample(index: int) -> tuple[Mesh, dict[str, np.ndarray]]:
     """A scan and its true landmarks."""
-    with (SAMPLES / "landmarks" / f"s{index:04d}.csv").open() as file:
-        truth = {row["label"]: np.array([float(row[axis]) for axis in "xyz"]) for row in csv.DictReader(file)}
+    rows = read_table(SAMPLES / "landmarks" / f"s{index:04d}.csv", ["label"])
+    truth = {row["label"]: np.array([float(row[axis]) for axis in "xyz"]) for row in rows}
     return read_mesh(SAMPLES / "scans" / f"s{index:04d}.ply"), truth
 
 
@@ -33,3 +34,7 @@ def sheet(heights: np.ndarray, spacing: float = 1.0) -> Mesh:
 
 def random_motion(rng: np.random.Generator, scale: float = 1.0) -> Similarity:
     return Similarity(Rotation.from_quat(rng.normal(size=4)).as_matrix(), rng.normal(0, 200, 3), scale)
+
+
+def read_vertex_properties(path: Path) -> dict[str, np.ndarray]:
+    return read_elements(path.read_bytes())["vertex"]

@@ -10,7 +10,7 @@ import numpy as np
 
 from bench.true_registrations import as_registration, shuffled, true_template
 from fastfm.cohort.modelling import Candidate, build_face_model
-from fastfm.cohort.store import Streamed
+from fastfm.core.streamed import Streamed
 from fastfm.io.models import bundled_landmarker
 from fastfm.model.settings import ModelSettings
 

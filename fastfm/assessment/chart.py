@@ -7,13 +7,14 @@ import numpy as np
 
 from fastfm.assessment.case import Case
 from fastfm.assessment.expressions import expression_probes
-from fastfm.assessment.point_sets import nearest_points, squared_distances
 from fastfm.assessment.regions import NEEDED_LANDMARKS, REGIONS, draw_regions
 from fastfm.core.arrays import FloatArray, IntArray
 from fastfm.geometry.mesh import Mesh, lengths, vertex_areas, vertex_normals
+from fastfm.geometry.mirroring import symmetrised
+from fastfm.geometry.point_sets import nearest_points, squared_distances
 from fastfm.model.atlas import Atlas
 from fastfm.model.norms import Chart
-from fastfm.statistics.decomposition import reflected, superimpose
+from fastfm.statistics.decomposition import superimpose
 
 _CELLS = 300  # about 7 mm across on an infant, and few enough to invert their covariance in milliseconds
 _EYE_DETAIL = 1.6  # an eyelid is smaller than a cell elsewhere
@@ -23,7 +24,7 @@ _PROBE_RADIUS = 0.8  # standard deviation of a swelling, in cells
 def draw_chart(atlas: Atlas, cases: Sequence[Case]) -> Chart:
     """A few `cases` show where the landmarks lie, also those that the template does not reach."""
     template = atlas.template
-    mean = (atlas.shape.mean + reflected(atlas.shape.mean, template.mirror)) / 2
+    mean = symmetrised(atlas.shape.mean, template.mirror)
     mesh, labels = Mesh(mean, template.triangles), cases[0].landmarks.labels
     placed = [superimpose(c.registration.vertices[::16], mean[::16], scale=True)(c.landmarks.points) for c in cases]
     landmarks = np.median(placed, axis=0)

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from fastfm.assessment.point_sets import nearest_points, squared_distances
 from fastfm.assessment.regions import REGIONS
 from fastfm.core.arrays import BoolArray, FloatArray, SingleArray
 from fastfm.geometry.mesh import lengths
+from fastfm.geometry.point_sets import nearest_points, squared_distances
 from fastfm.model.norms import Chart
 from fastfm.statistics.procrustes import align
 

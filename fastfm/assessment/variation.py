@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastfm.assessment.point_sets import squared_distances
 from fastfm.assessment.trends import departures
 from fastfm.core.arrays import FloatArray
+from fastfm.geometry.point_sets import squared_distances
 from fastfm.model.norms import Chart, Trend, Variation
 from fastfm.statistics.procrustes import similarity_modes
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from fastfm.cli.photo_sets import PhotoSet
-from fastfm.cohort.discovery import folded
 from fastfm.core.errors import FastfmError, InputError
+from fastfm.core.names import folded
 from fastfm.io.files import write_atomically
 from fastfm.io.landmark_output import write_landmarks
 from fastfm.io.meshes import write_mesh

@@ -1,12 +1,15 @@
 """Which files of points, and which pictures beside them, belong to which subject."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from fastfm.cohort.discovery import find_files, folded, listed, name_files
+from fastfm.cohort.discovery import find_files, name_files
 from fastfm.core.errors import InputError
+from fastfm.core.names import folded, listed, match_names
+from fastfm.io.files import reading
 from fastfm.io.photo_points import POINT_SUFFIXES
 from fastfm.io.tables import parse_number, read_table
 from fastfm.photos.fitting import Distance
@@ -69,13 +72,15 @@ def with_distances(subjects: Sequence[PhotoSet], known: Path | Distance | None) 
         return [replace(subject, distance=known) for subject in subjects]
     distances: dict[str, Distance] = {}
     for row in read_table(known, ("id", "from", "to", "mm")):
-        if folded(row["id"]) in distances:
+        if row["id"] in distances:
             raise InputError(f"{known.name}: '{row['id']}' has two distances, but a fit takes one")
-        if row["mm"]:
-            distances[folded(row["id"])] = row["from"], row["to"], parse_number(row["mm"])
-    if not distances.keys() & {folded(subject.id) for subject in subjects}:
-        raise InputError(f"{known.name} has no distance for any of {listed([subject.id for subject in subjects])}")
-    return [replace(subject, distance=distances.get(folded(subject.id))) for subject in subjects]
+        with reading(known, "a table"):
+            if not math.isnan(length := parse_number(row["mm"])):
+                distances[row["id"]] = row["from"], row["to"], length
+    ids = [subject.id for subject in subjects]
+    if not (found := {name: distances[row] for name, row in match_names(ids, distances).items()}):
+        raise InputError(f"{known.name} has no distance for any of {listed(ids)}")
+    return [replace(subject, distance=found.get(subject.id)) for subject in subjects]
 
 
 def _split(file: Path) -> tuple[str, str]:

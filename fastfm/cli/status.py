@@ -9,8 +9,7 @@ import click
 
 from fastfm.cli.terminal import say
 
-DONE, NOTHING_DONE, WRONG_CALL, SOME_FAILED = range(4)
-INTERRUPTED = 130
+DONE, NOTHING_DONE, SOME_FAILED, INTERRUPTED = 0, 1, 3, 130  # Click gives 2 for a wrong call
 
 _LISTED = 20
 

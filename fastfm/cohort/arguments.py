@@ -8,10 +8,11 @@ from typing import Any, Protocol, TypeVar
 from numpy.typing import ArrayLike
 
 from fastfm.cohort.digests import file_digests
-from fastfm.cohort.discovery import find_files, listed, name_files
+from fastfm.cohort.discovery import find_files, name_files
 from fastfm.cohort.scans import Scan, Source, gather_scans, read_given
 from fastfm.cohort.subjects import read_subjects
 from fastfm.core.errors import FastfmError, InputError
+from fastfm.core.names import listed
 from fastfm.geometry.mesh import Mesh
 from fastfm.io.files import PathLike
 from fastfm.io.formats.libraries import from_meshio

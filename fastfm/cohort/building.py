@@ -5,13 +5,14 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from fastfm.assessment.learning import learn_norms
-from fastfm.cohort.discovery import listed
 from fastfm.cohort.modelling import Candidate, build_face_model
 from fastfm.cohort.results import case_of, outline_of, registration_of
 from fastfm.cohort.scans import Scan
 from fastfm.cohort.stages import Entry, Pipeline
-from fastfm.cohort.store import Slot, Streamed
+from fastfm.cohort.store import Slot
 from fastfm.core.errors import CohortError, FastfmError, InputError, ScanError
+from fastfm.core.names import listed
+from fastfm.core.streamed import Streamed
 from fastfm.correspondence.atlas import learn_atlas
 from fastfm.model.atlas import Atlas
 from fastfm.model.face import Registration

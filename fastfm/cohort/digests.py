@@ -41,5 +41,5 @@ def digest(*values: object) -> str:
 def code_digest() -> str:
     """Stands for the version, and also tells apart two checkouts with one version number."""
     package = Path(__file__).parents[1]
-    sources = sorted(path for path in package.rglob("*") if path.suffix in (".py", ".html", ".js", ".css"))
+    sources = sorted(path for path in package.rglob("*") if path.suffix in (".py", ".html", ".js", ".css", ".npz"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()

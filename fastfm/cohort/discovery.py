@@ -7,6 +7,7 @@ from pathlib import Path
 
 from fastfm.cohort.provenance import EDITED, own_files
 from fastfm.core.errors import InputError
+from fastfm.core.names import folded
 
 _LONGEST = 235  # bytes of an ID: a file name holds 255, and results add their suffixes
 
@@ -47,16 +48,6 @@ def name_files(files: Sequence[Path]) -> dict[str, Path]:
     while groups := _collisions(names):
         names |= {file: f"{names[file]}_{number}" for group in groups for number, file in enumerate(group, 1)}
     return dict(sorted((name, file) for file, name in names.items()))
-
-
-def folded(name: str) -> str:
-    """The same for two names that some file system, or a person, takes for one."""
-    return unicodedata.normalize("NFC", name).casefold()
-
-
-def listed(names: Collection[str], most: int = 5) -> str:
-    """For a message."""
-    return ", ".join(list(names)[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def _absolute(path: Path) -> Path:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
-from typing import Any
+from operator import attrgetter
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from fastfm.cohort.rejection import relief_gauge, wrong_correspondences
 from fastfm.core.arrays import FloatArray, IntArray
 from fastfm.core.errors import CohortError
 from fastfm.core.mapper import Mapper, map_serially, or_raise
+from fastfm.core.streamed import Streamed
 from fastfm.geometry.mesh import Mesh
 from fastfm.model.atlas import Atlas
 from fastfm.model.face import Registration
@@ -67,12 +68,13 @@ def build_face_model(
     memberships = [_admit(candidate, verdict) for candidate, (verdict, _) in zip(candidates, inspected, strict=True)]
     misfits = np.array([misfit for _, misfit in inspected])
     scale = settings.scale == "remove"
+    shapes: Sequence[FloatArray] = Streamed(attrgetter("vertices"), registrations)
 
     def decompose_members() -> tuple[list[int], IntArray, Decomposition]:
         members = [i for i, membership in enumerate(memberships) if membership.in_model]
         people = _number_members(candidates, members, memberships)
         mirror = atlas.template.mirror if settings.mirror else None
-        shapes, mean, cap = _Vertices(registrations), atlas.shape.mean, settings.max_modes
+        mean, cap = atlas.shape.mean, settings.max_modes
         cohort = decompose(shapes, members, mean, mirror=mirror, scale=scale, max_modes=cap, mapper=mapper)
         return members, people, cohort
 
@@ -124,15 +126,3 @@ def _number_members(candidates: Sequence[Candidate], members: list[int], members
         if not reasons:
             raise
         raise CohortError(f"{error}; {len(reasons)} more were left out, the first for: {reasons[0]}") from error
-
-
-class _Vertices(Sequence[FloatArray]):
-    def __init__(self, registrations: Sequence[Registration]) -> None:
-        self._registrations = registrations
-
-    def __len__(self) -> int:
-        return len(self._registrations)
-
-    def __getitem__(self, index: Any) -> Any:
-        item = self._registrations[index]
-        return _Vertices(item) if isinstance(index, slice) else item.vertices

@@ -10,8 +10,8 @@ import logging
 import os
 import shutil
 import tempfile
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -20,23 +20,15 @@ import filelock
 
 import fastfm
 from fastfm.cohort.digests import code_digest, file_digests
-from fastfm.cohort.discovery import listed
 from fastfm.cohort.mapping import RunError
 from fastfm.cohort.provenance import EDITED, PROVENANCE, WORK, journal_path, own_files, read_provenance, write_record
-from fastfm.io.files import WriteError
+from fastfm.core.names import listed
+from fastfm.io.files import writing
 
 # A command may take over the folder of one whose results it writes too.
 _SUCCEEDS = {"build": {"landmark"}, "register": {"landmark"}, "assess": {"landmark", "register"}}
 
 log = logging.getLogger(__name__)
-
-
-@contextmanager
-def writing(place: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise WriteError(f"cannot write to {place}: {error.strerror or error}") from error
 
 
 class OutputFolder:

@@ -46,11 +46,9 @@ def wrong_correspondences(
     distances = others.distances()
     usual, fence = np.median(distances[~suspect]), upper_fence(distances[~suspect], deviations=2, ratio=1.5)
     return {
-        int(
-            i
-        ): f"probably in the wrong correspondence: {distances[i] / usual:.1f} times the usual leave-one-out distance"
-        for i in np.flatnonzero(suspect & (distances > fence))
-        if misfits[i] > SHAPELESS or _kept_after_sliding(load(int(i)), others.explainer(people[i], scale=scale)) < SLID
+        i: f"probably in the wrong correspondence: {distances[i] / usual:.1f} times the usual leave-one-out distance"
+        for i in np.flatnonzero(suspect & (distances > fence)).tolist()
+        if misfits[i] > SHAPELESS or _kept_after_sliding(load(i), others.explainer(people[i], scale=scale)) < SLID
     }
 
 

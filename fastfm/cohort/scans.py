@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fastfm.cohort.digests import digest, file_digest
-from fastfm.cohort.discovery import find_files, listed, name_files
+from fastfm.cohort.discovery import find_files, name_files
 from fastfm.cohort.mapping import WorkerError
 from fastfm.core.errors import FastfmError, InputError
+from fastfm.core.names import listed
 from fastfm.geometry.mesh import Mesh
 from fastfm.io.landmark_matching import SOUGHT_SUFFIXES, Matched, match_landmarks
 from fastfm.io.meshes import MESH_SUFFIXES, read_mesh

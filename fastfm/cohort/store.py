@@ -4,15 +4,15 @@ Stages hand on `Kept` values instead of the values themselves. From a store on d
 paths, so no process need hold more than the scan that it is working on.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 from fastfm.cohort.digests import code_digest, digest
 from fastfm.cohort.mapping import RunError
-from fastfm.cohort.output_folder import writing
 from fastfm.core.errors import InputError, ScanError
+from fastfm.io.files import writing
 from fastfm.io.records import load_record, save_record
 
 Value = TypeVar("Value")
@@ -121,18 +121,3 @@ class Store:
         for path in self.folder.iterdir() if self.folder else ():
             if path.name.partition(".")[0] not in self._used:
                 path.unlink(missing_ok=True)
-
-
-class Streamed(Sequence[Value]):
-    """A sequence that makes each item when it is asked for."""
-
-    def __init__(self, make: Callable[[Any], Value], sources: Sequence[object]) -> None:
-        self._make, self._sources = make, sources
-
-    def __len__(self) -> int:
-        return len(self._sources)
-
-    def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, slice):
-            return Streamed(self._make, self._sources[index])
-        return self._make(self._sources[index])

@@ -4,8 +4,8 @@ import logging
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from fastfm.cohort.discovery import folded, listed
 from fastfm.core.errors import InputError
+from fastfm.core.names import folded, listed, loose, match_names
 from fastfm.io.meshes import MESH_SUFFIXES
 from fastfm.io.tables import parse_number, read_table
 from fastfm.model.subject import Subject
@@ -28,10 +28,7 @@ def read_subjects(path: Path, ids: Collection[str]) -> dict[str, Subject]:
     except InputError as error:
         raise InputError(f"{path.name}: {error}") from error
 
-    # A loose spelling counts only where one scan and one row have it.
-    loose_rows, loose_ids = _by_loose_spelling(table), _by_loose_spelling(ids)
-    subjects = {name: table[loose_rows[key]] for key, name in loose_ids.items() if key in loose_rows}
-    subjects |= {name: table[name] for name in ids if name in table}
+    subjects = {name: table[row] for name, row in match_names(ids, table, _loose_id).items()}
     if not subjects:
         raise InputError(f"{path.name}: its ids ({listed(table)}) match none of the scans' ({listed(ids)})")
     if missing := [name for name in ids if name not in subjects]:
@@ -57,11 +54,7 @@ def _subject(row: Mapping[str, str]) -> Subject:
         raise InputError(f"in the row of {row['id']}, {error}") from error
 
 
-def _by_loose_spelling(names: Collection[str]) -> dict[str, str]:
-    """Spreadsheets drop leading zeros, and people change the case or give the file's suffix."""
-    groups: dict[str, list[str]] = {}
-    for name in names:
-        stem, dot, suffix = folded(name).rpartition(".")
-        key = stem if dot + suffix in MESH_SUFFIXES else folded(name)
-        groups.setdefault(key.lstrip("0") if key.isdigit() else key, []).append(name)
-    return {key: group[0] for key, group in groups.items() if len(group) == 1}
+def _loose_id(name: str) -> str:
+    """People also give the file's suffix."""
+    stem, dot, suffix = folded(name).rpartition(".")
+    return loose(stem if dot + suffix in MESH_SUFFIXES else name)

@@ -7,9 +7,9 @@ from functools import partial
 
 from fastfm.cohort.results import FailedScan
 from fastfm.cohort.scans import Scan
-from fastfm.cohort.store import Streamed
 from fastfm.core.errors import CohortError, FastfmError, InputError
 from fastfm.core.mapper import Mapper
+from fastfm.core.streamed import Streamed
 from fastfm.io.models import bundled_landmarker
 from fastfm.landmarking.prepare import prepare_example
 from fastfm.landmarking.training import FEWEST_SCANS, Example, Training, train_landmarker
@@ -24,6 +24,8 @@ def teach(
     scans: Sequence[Scan], mapper: Mapper, *, units: str, mirrored: bool, folds: int, seed: int
 ) -> TrainedLandmarker:
     """The set of labels is the one that most scans have."""
+    if units == "unknown":
+        raise InputError("a landmarker learns the size of faces, so its scans must be in mm, cm or m")
     example = partial(_example, units, mirrored)
     labelled = mapper(partial(_labels, example), scans, "checking")
     counts = Counter(labels for labels in labelled if isinstance(labels, frozenset))

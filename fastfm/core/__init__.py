@@ -1,1 +1,1 @@
-"""Errors, array types and the kernel decorator."""
+"""What every layer uses: errors, names, array types, kernels and the mapping of work."""

@@ -3,13 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
 from fastfm.core.arrays import FloatArray
 from fastfm.core.errors import CohortError, FastfmError, InputError
-from fastfm.core.mapper import Mapper
+from fastfm.core.mapper import Item, Mapper, Result
 from fastfm.correspondence.anchors import Reference
 from fastfm.correspondence.completion import Examples, complete, complete_from_examples
 from fastfm.correspondence.coverage import common_domain
@@ -20,15 +19,13 @@ from fastfm.correspondence.refinement import refine_cohort, refine_face
 from fastfm.correspondence.template import build_template
 from fastfm.correspondence.transfer import transfer_template
 from fastfm.geometry.mesh import Mesh
+from fastfm.geometry.mirroring import symmetrised
 from fastfm.model.atlas import Atlas, Template
 from fastfm.model.face import Face, Registration
 from fastfm.model.landmarks import Landmarks
 from fastfm.model.settings import ModelSettings
 from fastfm.statistics.pca import ShapeModel, fit_pca
 from fastfm.statistics.procrustes import align
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 FEWEST_FACES = 3
 
@@ -135,12 +132,9 @@ def _map_all(
 
 
 def _first_model(shapes: list[FloatArray], template: Template, max_modes: int) -> ShapeModel:
-    def symmetric(shape: FloatArray) -> FloatArray:
-        return (shape + shape[template.mirror] * [-1, 1, 1]) / 2
-
-    reference = symmetric(np.mean(shapes, axis=0))[::8]
+    reference = symmetrised(np.mean(shapes, axis=0), template.mirror)[::8]
     model = fit_pca(np.array([align(s[::8], reference, scale=False)(s) for s in shapes]), max_modes=max_modes)
-    return replace(model, mean=symmetric(model.mean))
+    return replace(model, mean=symmetrised(model.mean, template.mirror))
 
 
 def _resample(face: Face) -> Disc:

@@ -12,7 +12,7 @@ import numpy as np
 
 from fastfm.core.arrays import BoolArray, FloatArray, IntArray, SingleArray
 from fastfm.core.kernel import kernel
-from fastfm.geometry.harmonic import fill_harmonic
+from fastfm.geometry.harmonic import fill_harmonic, triangles_at_gaps
 from fastfm.geometry.topology import connected_parts, twin_edges
 from fastfm.model.atlas import Template
 from fastfm.statistics.conditioning import condition
@@ -86,8 +86,7 @@ def _complete(
 
 
 def _missing_parts(measured: BoolArray, triangles: IntArray) -> list[IntArray]:
-    corners = measured.take(triangles)
-    touched = triangles.compress(~(corners[:, 0] & corners[:, 1] & corners[:, 2]), axis=0)
+    touched = triangles_at_gaps(triangles, measured)
     part = np.empty(len(measured), np.int32)
     part[touched] = connected_parts(twin_edges(touched))[:, None]
     missing = np.flatnonzero(~measured).astype(np.int32)

@@ -9,6 +9,7 @@ from fastfm.correspondence.disc import CHART, Disc
 from fastfm.correspondence.lscm import Pins, lscm
 from fastfm.geometry.closest_point import build_tree, closest_points
 from fastfm.geometry.mesh import Mesh
+from fastfm.geometry.mirroring import symmetrised
 from fastfm.geometry.surface_points import SurfacePoints
 from fastfm.model.landmarks import Landmarks, mirror_order
 from fastfm.statistics.procrustes import align
@@ -37,5 +38,4 @@ def derive_layout(discs: Sequence[Disc], landmarks: Sequence[Landmarks]) -> Floa
     uv = lscm(mean, Pins(everywhere, everywhere.interpolate(mean.triangles, CHART), np.full(count, _SLACK)))
     points = np.mean([marks.points for marks in landmarks], axis=0)
     layout = closest_points(points, build_tree(mean)).interpolate(mean.triangles, uv)
-    twins = mirror_order(landmarks[0].labels)
-    return np.where(twins[:, None] >= 0, (layout + layout[twins] * [-1, 1]) / 2, layout)
+    return symmetrised(layout, mirror_order(landmarks[0].labels))

@@ -15,8 +15,7 @@ def fill_harmonic(triangles: IntArray, values: FloatArray, known: BoolArray, *, 
     filled, unknown = values.copy(), np.flatnonzero(~known)
     if not len(unknown):
         return filled
-    corners = known.take(triangles)
-    touched = triangles.compress(~(corners[:, 0] & corners[:, 1] & corners[:, 2]), axis=0)
+    touched = triangles_at_gaps(triangles, known)
     tails, heads = touched.ravel(), touched[:, [1, 2, 0]].ravel()
     tails, heads = np.concatenate([tails, heads]), np.concatenate([heads, tails])
     size = len(unknown)
@@ -34,3 +33,9 @@ def fill_harmonic(triangles: IntArray, values: FloatArray, known: BoolArray, *, 
     pulls = [np.bincount(rows[rim], channel, size) for channel in values.take(heads[rim], axis=0).T]
     filled[unknown] = solve(matrix, np.transpose(pulls))
     return filled
+
+
+def triangles_at_gaps(triangles: IntArray, known: BoolArray) -> IntArray:
+    """Those with a corner that is not `known`."""
+    corners = known.take(triangles)
+    return triangles.compress(~(corners[:, 0] & corners[:, 1] & corners[:, 2]), axis=0)

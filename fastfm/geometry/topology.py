@@ -1,4 +1,4 @@
-"""How triangles hang together: twin edges, connected parts, fans and boundary loops.
+"""How triangles hang together: twin edges, connected parts and fans.
 
 Half-edge 3t + k runs from corner k of triangle t to its next corner. Everything here takes time
 linear in the size of the mesh, whatever the valence of its vertices.
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastfm.core.arrays import KERNEL_LAYOUT, BoolArray, IntArray
-from fastfm.core.kernel import kernel, subroutine
+from fastfm.core.kernel import kernel
 from fastfm.geometry.mesh import Mesh
 
 BOUNDARY = -1  # no other triangle has this edge
@@ -66,24 +66,6 @@ def split_bow_ties(mesh: Mesh, twins: IntArray) -> tuple[Mesh, IntArray]:
     )
     old = np.concatenate([np.arange(count, dtype=np.int32), copied[:copies]])
     return Mesh(mesh.vertices.take(old, axis=0), corners.reshape(-1, 3)) if copies else mesh, old
-
-
-def boundary_loops(triangles: IntArray, twins: IntArray) -> list[IntArray]:
-    """The vertices around each boundary, longest loop first, with the surface to the left as seen from outside.
-
-    The mesh must be wound consistently. A loop passes twice through a bow-tie vertex that was not split.
-    """
-    half_edges = np.flatnonzero(twins.ravel() < 0).astype(np.int32)
-    if not len(half_edges):
-        return []
-    walked, ends = np.empty_like(half_edges), np.empty_like(half_edges)
-    loops = _walk_boundaries(half_edges, twins.reshape(-1), np.zeros(twins.size, bool), walked, ends)
-    return sorted(np.split(triangles.take(walked), ends[: loops - 1]), key=len, reverse=True)
-
-
-@subroutine
-def _next(half_edge: int) -> int:
-    return half_edge - 2 if np.uint32(half_edge) % np.uint32(3) == 2 else half_edge + 1
 
 
 @kernel
@@ -162,21 +144,3 @@ def _split_fans(old: Unsigned, twins: IntArray, taken: BoolArray, new: IntArray,
                     new[corner] = vertex
                     corner = np.uint32(twins[np.uint32(corner - 1 if corner % np.uint32(3) else corner + 2)])
     return copies
-
-
-@kernel
-def _walk_boundaries(half_edges: IntArray, twins: IntArray, seen: BoolArray, walked: IntArray, ends: IntArray) -> int:
-    loops, count = 0, 0
-    for first in half_edges:
-        if seen[first]:
-            continue
-        edge = first + 0
-        while not seen[edge]:
-            seen[edge], walked[count] = True, edge
-            count += 1
-            edge = _next(edge)
-            while twins[edge] >= 0:
-                edge = _next(twins[edge] + 0)
-        ends[loops] = count
-        loops += 1
-    return loops

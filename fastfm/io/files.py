@@ -35,6 +35,14 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         raise InputError(f"{path.name}: damaged, or not {kind} ({detail})") from error
 
 
+@contextmanager
+def writing(place: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise WriteError(f"cannot write to {place}: {error.strerror or error}") from error
+
+
 def checked_size(path: Path, limit: int) -> int:
     """The size of a file that is worth opening. A pipe or a device could block for ever."""
     status = path.stat()
@@ -63,11 +71,10 @@ def write_atomically(path: PathLike, content: bytes) -> None:
     path = Path(path)
     partial = path.with_name(f".fastfm-{uuid.uuid4().hex}.partial")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial.write_bytes(content)
-        partial.replace(path)
-    except OSError as error:
-        raise WriteError(f"cannot write {path}: {error.strerror or error}") from error
+        with writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            partial.write_bytes(content)
+            partial.replace(path)
     finally:
         with suppress(OSError):
             partial.unlink()

@@ -2,7 +2,6 @@
 
 import os
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from fastfm.core.errors import InputError
+from fastfm.core.names import loose
 from fastfm.geometry.mesh import lengths
 from fastfm.io.files import reading
 from fastfm.io.landmarks import LANDMARK_SUFFIXES, read_point_sets
@@ -78,25 +78,21 @@ class _ScanIndex:
         self.scans = scans
         self.by_key: dict[str, list[str]] = defaultdict(list)
         for scan, path in scans.items():
-            for key in {_key(scan), _key(path.stem), _key(path.name)}:
+            for key in {loose(scan), loose(path.stem), loose(path.name)}:
                 self.by_key[key].append(scan)
 
     def find(self, name: str) -> list[str]:
         if name in self.scans:
             return [name]
         *folders, last = re.split(r"[/\\]", name)
-        candidates = self.by_key.get(_key(name)) or self.by_key.get(_key(last)) or []
+        candidates = self.by_key.get(loose(name)) or self.by_key.get(loose(last)) or []
         if not candidates and re.search(r"\.[A-Za-z]{3,4}$", last):  # named after a picture, or another export
-            candidates = self.by_key.get(_key(last.rpartition(".")[0]), [])
+            candidates = self.by_key.get(loose(last.rpartition(".")[0]), [])
         likeness = {
             scan: (len(set(folders) & set(self.scans[scan].parent.parts)), self.scans[scan].stem == last)
             for scan in candidates
         }
         return [scan for scan in candidates if likeness[scan] == max(likeness.values())]
-
-
-def _key(name: str) -> str:
-    return name.lstrip("0") if name.isdecimal() and name.strip("0") else unicodedata.normalize("NFKC", name).casefold()
 
 
 def _may_be_notes(path: Path) -> bool:

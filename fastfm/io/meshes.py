@@ -14,7 +14,7 @@ from fastfm.io.files import PathLike, checked_size, reading, write_atomically
 from fastfm.io.formats.libraries import read_glb, read_vrml, read_vtp, read_vtu
 from fastfm.io.formats.obj import read_obj
 from fastfm.io.formats.off import read_off
-from fastfm.io.formats.ply import ply_bytes, read_elements, read_ply
+from fastfm.io.formats.ply import ply_bytes, read_ply
 from fastfm.io.formats.stl import read_stl
 from fastfm.io.formats.vtk_legacy import read_vtk
 
@@ -79,15 +79,13 @@ def write_mesh(
     """Binary PLY. Each of `properties`, shape (n,), and `colours`, shape (n, 3), has a value for each vertex."""
     if Path(path).suffix.lower() != ".ply":
         raise InputError(f"{Path(path).name}: meshes are written as PLY, so the name must end in .ply")
-    channels = {} if colours is None else dict(zip(("red", "green", "blue"), colours.astype(np.uint8).T, strict=True))
+    channels = {}
+    if colours is not None:
+        colours = np.asarray(colours)
+        if colours.shape != mesh.vertices.shape or colours.dtype.kind not in "iu" or (colours >> 8).any():
+            raise InputError("colours must be three whole numbers from 0 to 255 for each vertex")
+        channels = dict(zip(("red", "green", "blue"), colours.astype(np.uint8).T, strict=True))
     write_atomically(path, ply_bytes(mesh, {**channels, **(properties or {})}))
-
-
-def read_vertex_properties(path: PathLike) -> dict[str, NDArray[Any]]:
-    """Every property of the vertices of a PLY file, by name."""
-    with reading(Path(path), "a PLY mesh"):
-        checked_size(Path(path), MAX_MESH_BYTES)
-        return {name: values.copy() for name, values in read_elements(Path(path).read_bytes())["vertex"].items()}
 
 
 def _check_not_mislabelled(path: Path) -> None:

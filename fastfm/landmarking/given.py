@@ -7,6 +7,7 @@ import numpy as np
 
 from fastfm.core.arrays import BoolArray, FloatArray, IntArray
 from fastfm.core.errors import InputError
+from fastfm.core.names import listed
 from fastfm.geometry.mesh import Mesh, lengths
 from fastfm.landmarking.given_frame import NEAR_FOUND, SMALLEST_SET, Expectation, Reading, choose_reading
 from fastfm.model.given import GivenLandmarks, rounding_tolerance, spread
@@ -62,7 +63,7 @@ def check_given(
         twins = mirror_order(labels)
         swapped = _swapped_sides(reading, places, twins, mean, found)
         if swapped.any():
-            mended.append(f"swapped left and right of the given {_listed([labels[p] for p in places[swapped]])}")
+            mended.append(f"swapped left and right of the given {listed([labels[p] for p in places[swapped]])}")
             places = np.where(swapped, twins[places], places)
         doubts += _misplaced(reading, places, labels, mean, found)
     return Checked(_with_provenance(given, rows, reading, places, labels, found), tuple(mended), Verdict(tuple(doubts)))
@@ -81,7 +82,7 @@ def _match_labels(given: GivenLandmarks, labels: Sequence[str]) -> tuple[IntArra
     rows = np.flatnonzero(places >= 0).astype(np.int32)
     if not len(rows):
         raise InputError(
-            f"none of the labels {_listed(given.labels)} is one of the landmarker's ({_listed(labels)}): "
+            f"none of the labels {listed(given.labels)} is one of the landmarker's ({listed(labels)}): "
             "rename the points, or state their order with --landmark-order"
         )
     if not (np.abs(given.points[rows]) < 1e15).all():
@@ -110,7 +111,7 @@ def _expectation(
 def _changes(given: GivenLandmarks, rows: IntArray, reading: Reading) -> list[str]:
     changes = []
     if ignored := [label for row, label in enumerate(given.labels) if row not in rows]:
-        changes.append(f"ignored the unknown landmarks {_listed(ignored)}")
+        changes.append(f"ignored the unknown landmarks {listed(ignored)}")
     if reading.scale != 1:
         changes.append(f"scaled the given landmarks by {reading.scale:g} to the scan's units")
     if reading.turned != (given.system == "RAS"):
@@ -185,7 +186,3 @@ def _with_provenance(
         tuple(sources[row] for row in order),
         uncertainty[order],
     )
-
-
-def _listed(labels: Sequence[str]) -> str:
-    return ", ".join(labels[:6]) + (f" and {len(labels) - 6} more" if len(labels) > 6 else "")

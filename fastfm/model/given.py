@@ -35,11 +35,6 @@ class GivenLandmarks:
                 raise InputError(f"the landmark {name} is given twice, as {seen[name]!r} and {label!r}")
             seen[name] = label
 
-    @property
-    def is_unedited_result(self) -> bool:
-        """Whether these are only fastfm's own points, all where it wrote them."""
-        return bool(self.unmoved.all()) and "given" not in self.sources
-
     @classmethod
     def of(cls, points: "Mapping[str, ArrayLike] | Landmarks | GivenLandmarks") -> "GivenLandmarks":
         """From points in memory. One that holds a NaN is not given."""

@@ -16,10 +16,11 @@ class Subject:
     sex: str | None = None  # "f" or "m"; "Female", "boy" and the like are read as those
 
     def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if value != value:  # NaN, as tables mark what is missing
+                object.__setattr__(self, name, None)
         if self.person is not None:
             object.__setattr__(self, "person", str(self.person))
-        if self.age_months != self.age_months:  # NaN, as tables mark what is missing
-            object.__setattr__(self, "age_months", None)
         if self.age_months is not None:
             age: object = self.age_months
             if not isinstance(age, Real) or not _YOUNGEST <= float(age) <= _OLDEST:

@@ -42,8 +42,8 @@ def fit_photos(
     Photographs show no size: the result has a typical face's unless a `distance` is known, such as
     `("ex_l", "ex_r", 71.5)`.
     """
-    if variance is not None and not 0 < variance <= 100:
-        raise InputError(f"variance is a percentage above 0 and at most 100, not {variance}")
+    if variance is not None and not 1 < variance <= 100:  # 0.95 is meant as a share, and would leave one mode
+        raise InputError(f"variance is a percentage above 1 and at most 100, not {variance}")
     prior, shape = face_prior(model), model.atlas.shape
     ends = _known_ends(distance, prior.labels) if distance else []
     matched = match_views(views, prior.labels)

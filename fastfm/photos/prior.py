@@ -13,6 +13,7 @@ import numpy as np
 
 from fastfm.core.arrays import FloatArray, SingleArray
 from fastfm.geometry.mesh import Mesh, normalised, vertex_normals
+from fastfm.geometry.point_sets import squared_distances
 from fastfm.geometry.surface_points import SurfacePoints
 from fastfm.model.face_model import FaceModel
 from fastfm.statistics.procrustes import similarity_modes
@@ -60,7 +61,7 @@ def face_prior(model: FaceModel) -> FacePrior:
         return sites.interpolate(template.triangles, values).reshape(points.size, -1)
 
     def nearness(places: FloatArray, others: FloatArray, reach: float) -> SingleArray:
-        squares = (places**2).sum(1)[:, None] + (others**2).sum(1) - 2 * places @ others.T
+        squares = squared_distances(places, others)
         return np.asarray(np.exp(-0.5 * squares / (reach * radius) ** 2, dtype=np.float32))
 
     def with_landmarks(factor: SingleArray) -> SingleArray:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastfm.core.arrays import FloatArray
+from fastfm.photos.camera import upright_rotations
 
 _MARGIN = 0.03  # of the picture, on each side
 
@@ -31,9 +32,7 @@ def look_at(points: FloatArray, *, yaw: float = 0.0, pitch: float = 0.0, size: i
     With no turn it looks along -z, at the front of a face in the face frame. A positive `yaw`
     (degrees) shows the subject's left side, and a positive `pitch` the top of the head.
     """
-    (cos_yaw, cos_pitch), (sin_yaw, sin_pitch) = np.cos(np.radians([yaw, pitch])), np.sin(np.radians([yaw, pitch]))
-    turn = np.array([[cos_yaw, 0, -sin_yaw], [0, 1, 0], [sin_yaw, 0, cos_yaw]])
-    rotation = np.array([[1, 0, 0], [0, cos_pitch, -sin_pitch], [0, sin_pitch, cos_pitch]]) @ turn
+    rotation = upright_rotations(np.radians([yaw]), np.radians([pitch]))[0]
     turned = rotation @ points.T
     low, high = turned.min(1), turned.max(1)
     extent = max(float((high - low)[:2].max()), 1e-12)

@@ -13,6 +13,7 @@ import numpy as np
 
 from fastfm.core.arrays import FloatArray, IntArray, SingleArray
 from fastfm.core.mapper import Mapper, map_serially, or_raise
+from fastfm.geometry.mirroring import reflected, symmetrised
 from fastfm.statistics.pca import ShapeModel, fit_pca, mode_signs, principal_axes
 from fastfm.statistics.procrustes import Similarity, align
 
@@ -37,13 +38,6 @@ def superimpose(shape: FloatArray, mean: FloatArray, *, scale: bool) -> Similari
     return align(mean, shape, scale=scale).inverse()
 
 
-def reflected(shapes: FloatArray, mirror: IntArray) -> FloatArray:
-    """The mirror images across x = 0, in the same correspondence, of one shape or a stack."""
-    images = shapes.take(mirror, axis=-2)
-    images[..., 0] *= -1
-    return images
-
-
 def decompose(
     shapes: Sequence[FloatArray],
     chosen: Sequence[int],
@@ -66,7 +60,7 @@ def decompose(
     target = (
         sum((superimpose(shape, reference, scale=False)(shape) for shape in sample), np.zeros_like(reference)) / size
     )
-    frame = _Frame(target if mirror is None else (target + reflected(target, mirror)) / 2, mirror, scale)
+    frame = _Frame(target if mirror is None else symmetrised(target, mirror), mirror, scale)
     rows = frame.rows(sample)
     model = fit_pca(rows)
     if size == len(chosen):

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastfm.core.arrays import FloatArray, IntArray
-from fastfm.core.errors import CohortError
+from fastfm.core.errors import CohortError, InputError
 from fastfm.statistics.decomposition import Decomposition, decompose
 from fastfm.statistics.pca import principal_axes
 
@@ -39,6 +39,8 @@ def measure_quality(
 
     `people` names the person of each; without it they are all different.
     """
+    if people is not None and len(people) != len(shapes):
+        raise InputError(f"{len(people)} people are named for {len(shapes)} shapes")
     groups = number_people(range(len(shapes)) if people is None else people)
     cohort = decompose(shapes, range(len(shapes)), shapes[0], mirror=None, scale=scale, max_modes=max_modes)
     return quality_of(cohort, groups, max_modes)

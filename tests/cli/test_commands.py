@@ -11,8 +11,8 @@ import fastfm
 from fastfm.cli.main import cli
 from fastfm.geometry.closest_point import build_tree, closest_points
 from fastfm.geometry.mesh import vertex_normals
-from fastfm.io.meshes import read_vertex_properties
 from tests.cohort_fixtures import FEW, SAMPLES, SCANS, assert_same_results, copy_scans, read_rows
+from tests.samples import read_vertex_properties
 
 TABLES = {"scans.csv", "landmarks.csv", "measurements.csv", "report.html", "provenance.json", "landmarks", "slicer"}
 

@@ -10,10 +10,10 @@ from PIL import Image
 import fastfm
 from fastfm.cli.photo_sets import find_photo_sets, with_distances
 from fastfm.core.errors import InputError
-from fastfm.io.meshes import read_vertex_properties
 from fastfm.io.photo_points import read_points_2d
 from fastfm.report.fits import overlay
 from tests.cohort_fixtures import SAMPLES, read_rows
+from tests.samples import read_vertex_properties
 
 VIEWS = ("front", "left", "right")
 FIRST = min((SAMPLES / "photos").glob("*_front.csv")).stem.removesuffix("_front")
@@ -126,3 +126,10 @@ def test_pictures_alone_or_distances_of_nobody_are_refused(tmp_path):
     (tmp_path / "known.csv").write_text("id,from,to,mm\ny,n,sn,30\n")
     with pytest.raises(InputError, match="no distance for any of x"):
         with_distances(find_photo_sets([tmp_path / "b"]), tmp_path / "known.csv")
+
+
+def test_distances_as_a_spreadsheet_saves_them(tmp_path):
+    touch(tmp_path, "a/007_front.csv", "a/008_front.csv", "a/x_front.csv")
+    (tmp_path / "known.csv").write_text("id,from,to,mm\n7,n,sn,30\n8,n,sn,NA\nX,n,sn,31\n")
+    subjects = with_distances(find_photo_sets([tmp_path / "a"]), tmp_path / "known.csv")
+    assert [subject.distance for subject in subjects] == [("n", "sn", 30), None, ("n", "sn", 31)]

@@ -34,3 +34,8 @@ def test_a_landmarker_of_ones_own_builds_a_model(run, tmp_path, monkeypatch):
     assert list(found.labels) == LABELS
     errors = found.points - [[float(true[label][axis]) for axis in "xyz"] for label in LABELS]
     assert np.linalg.norm(errors, axis=1).mean() < 4
+
+
+def test_scans_of_unknown_units_teach_nothing(run, tmp_path):
+    call = "train-landmarker", SAMPLES / "scans", "--landmarks", SAMPLES / "landmarks", "-o", tmp_path / "own.h5"
+    assert "must be in mm, cm or m" in run(*call, "--units", "unknown", status=1).stderr

@@ -4,8 +4,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fastfm.cohort.discovery import find_files, folded, name_files
+from fastfm.cohort.discovery import find_files, name_files
 from fastfm.cohort.output_folder import OutputFolder
+from fastfm.core.names import folded
 
 
 def touch(root, *names):

@@ -36,3 +36,11 @@ def test_a_loose_spelling_is_not_shared_by_two_scans(tmp_path):
 def test_an_unclear_table_is_refused_with_its_cause(tmp_path, text, cause):
     with pytest.raises(InputError, match=f"subjects.csv.*{cause}"):
         read(tmp_path, text, ["a"])
+
+
+def test_a_row_without_an_id_is_not_scan_zero(tmp_path):
+    assert read(tmp_path, "id,age_months\n1,3\n,7.5\n", ["000", "001"]) == {"001": Subject(age_months=3)}
+
+
+def test_gaps_in_a_data_frame_are_unknown_and_not_one_person():
+    assert Subject(*[float("nan")] * 3) == Subject()

@@ -11,15 +11,15 @@ from fastfm.correspondence.coverage import Domain
 from fastfm.correspondence.lloyd import relax
 from fastfm.correspondence.template import build_template
 from fastfm.geometry.mesh import Mesh, triangle_areas, vertex_normals
-from fastfm.geometry.topology import boundary_loops, twin_edges
 from fastfm.model.landmarks import mirror_order
 from tests.correspondence.faces import learned, true_faces
+from tests.geometry.flaws import boundary_loops
 
 
 def assert_symmetric_disc(template, vertices):
     assert vertices <= len(template.uv) <= vertices + 2
     assert asymmetry(template) == flipped(template.uv, template.triangles) == 0
-    (outline,) = boundary_loops(template.triangles, twin_edges(template.triangles))
+    (outline,) = boundary_loops(template)
     assert len(template.triangles) == 2 * len(template.uv) - len(outline) - 2
 
 

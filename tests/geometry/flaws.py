@@ -132,3 +132,16 @@ def assert_sound(mesh):
         while corner in link:
             corner = link.pop(corner)
         assert not link
+
+
+def boundary_loops(mesh):
+    """The vertices around each boundary of a manifold mesh."""
+    uses, loops = edge_uses(mesh), []
+    rim = [(a, b) for a, b in uses if (b, a) not in uses]
+    following = dict(rim)
+    assert len(following) == len(rim), "a boundary passes twice through a vertex"
+    while following:
+        loops.append([next(iter(following))])
+        while (vertex := following.pop(loops[-1][-1])) != loops[-1][0]:
+            loops[-1].append(vertex)
+    return loops

@@ -6,10 +6,10 @@ from fastfm.core.errors import InputError
 from fastfm.geometry import cleaning
 from fastfm.geometry.cleaning import clean_mesh
 from fastfm.geometry.mesh import Mesh, triangle_areas
-from fastfm.geometry.topology import boundary_loops, connected_parts, twin_edges
+from fastfm.geometry.topology import connected_parts, twin_edges
 from fastfm.geometry.welding import first_in_place
 from fastfm.geometry.winding import convexities, inward_parts, turned
-from tests.geometry.flaws import FLAWS, assert_same_surface, assert_sound, dome, joined, shuffled
+from tests.geometry.flaws import FLAWS, assert_same_surface, assert_sound, boundary_loops, dome, joined, shuffled
 
 
 def with_part(mesh, part, shift):
@@ -75,7 +75,7 @@ def test_a_flat_triangle_inside_the_surface_leaves_no_slit():
         joined(rest, mesh.vertices[[a, b]].mean(0), [[a, b, middle], [a, middle, c], [middle, b, c]])
     ).mesh
     assert_sound(cleaned)
-    assert len(boundary_loops(cleaned.triangles, twin_edges(cleaned.triangles))) == 1
+    assert len(boundary_loops(cleaned)) == 1
     assert triangle_areas(cleaned).sum() == pytest.approx(triangle_areas(mesh).sum())
 
 

@@ -12,8 +12,9 @@ from fastfm.geometry.mesh import Mesh, area_vectors
 from fastfm.io import meshes
 from fastfm.io.formats import libraries
 from fastfm.io.formats.text import parse_lines
-from fastfm.io.meshes import read_mesh, read_vertex_properties, write_mesh
+from fastfm.io.meshes import read_mesh, write_mesh
 from tests.geometry.flaws import assert_same_surface, dome
+from tests.samples import read_vertex_properties
 
 IN_PROCESS = [form for form in WRITERS if not form.endswith((".vtp", ".wrl"))]
 
@@ -201,3 +202,12 @@ def test_written_meshes_keep_their_precision_and_open_elsewhere(shift, tmp_path)
 def test_a_property_cannot_replace_a_coordinate(tmp_path):
     with pytest.raises(InputError, match="'z'"):
         write_mesh(tmp_path / "a.ply", dome(), properties={"z": dome().vertices[:, 0]})
+
+
+def test_values_that_would_be_written_as_others_are_refused(tmp_path):
+    mesh = dome(5)
+    for colours in (np.full(mesh.vertices.shape, 0.5), np.full(mesh.vertices.shape, 256), np.zeros((1, 3), int)):
+        with pytest.raises(InputError, match="from 0 to 255"):
+            write_mesh(tmp_path / "a.ply", mesh, colours=colours)
+    with pytest.raises(InputError, match="a value a vertex"):
+        write_mesh(tmp_path / "a.ply", mesh, properties={"depth": np.ones(1)})

@@ -241,3 +241,8 @@ def test_the_sign_test_is_the_binomial_one_without_ties():
         ReconstructionErrors(np.array(values, float), np.zeros(1)) for values in ([1] * 9, [2] * 6 + [0, 0, 1])
     )
     assert ours.sign_test(theirs) == pytest.approx(binomtest(6, 8, alternative="greater").pvalue)
+
+
+def test_a_share_is_not_taken_for_a_percentage(model):
+    with pytest.raises(InputError, match="percentage above 1"):
+        fit_photos(model, {"front": seen_by(camera_at(0), mean_face(model)[1])}, variance=0.95)

@@ -3,8 +3,9 @@ import pytest
 from scipy.spatial.transform import Rotation
 from scipy.stats import chi2
 
-from fastfm.core.errors import CohortError
-from fastfm.statistics.decomposition import decompose, reflected, superimpose
+from fastfm.core.errors import CohortError, InputError
+from fastfm.geometry.mirroring import reflected
+from fastfm.statistics.decomposition import decompose, superimpose
 from fastfm.statistics.ellipsoid import nearest_within, plausible_radius
 from fastfm.statistics.outliers import SIGNAL_SHARE, LeaveOneOut, upper_fence
 from fastfm.statistics.pca import fit_pca, modes_for
@@ -151,3 +152,8 @@ def test_the_nearest_plausible_shape_beats_every_other_on_the_ellipsoid():
         rivals *= radius / np.linalg.norm(rivals, axis=1, keepdims=True)
         assert (nearest - wanted) ** 2 @ variances <= ((rivals - wanted) ** 2 @ variances).min()
     np.testing.assert_array_equal(nearest_within(np.ones(4), variances, radius), np.ones(4))
+
+
+def test_each_shape_needs_its_person():
+    with pytest.raises(InputError, match="5 people are named for 4 shapes"):
+        measure_quality([BASE * size for size in (1, 2, 3, 4)], "abcde")

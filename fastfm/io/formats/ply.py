@@ -70,6 +70,8 @@ def ply_bytes(mesh: Mesh, properties: Mapping[str, NDArray[Any]]) -> bytes:
     for name, values in properties.items():
         if name in columns or not name.isidentifier():
             raise InputError(f"{name!r} cannot name a property of a vertex")
+        if (values := np.asarray(values)).shape != (len(mesh.vertices),):
+            raise InputError(f"{name} must have shape ({len(mesh.vertices)},), a value a vertex, not {values.shape}")
         kind = "float" if values.dtype.kind == "f" else "uchar" if values.dtype in (np.bool_, np.uint8) else "int"
         columns[name] = kind, values
     vertices = np.empty(len(mesh.vertices), [(name, "<" + _TYPES[kind]) for name, (kind, _) in columns.items()])
