@@ -8,13 +8,15 @@ import time
 from collections.abc import Callable, Mapping
 
 
-def call_seconds(function: Callable[[], object], repeats: int = 3) -> float:
+def call_seconds(
+    function: Callable[[], object], repeats: int = 3, clock: Callable[[], float] = time.process_time
+) -> float:
     """The least of `repeats` calls."""
 
     def once() -> float:
-        start = time.process_time()
+        start = clock()
         function()
-        return time.process_time() - start
+        return clock() - start
 
     return min(once() for _ in range(repeats))
 

@@ -1,6 +1,5 @@
 """Calibration and power of `fastfm assess`, with a reference of 45 simulated infants."""
 
-import csv
 from pathlib import Path
 
 import meshio
@@ -8,14 +7,14 @@ import numpy as np
 
 from bench.cohorts import built, cohort, fastfm
 from bench.patients import OLDEST, growing, with_swollen_cheeks
+from fastfm.io.tables import read_table
 
 REFERENCE, HEALTHY, PATIENTS = 45, 100, 50
 
 
 def assessed(model: Path, patients: Path, *options: object) -> dict[str, dict[str, str]]:
     fastfm("assess", model / "model.h5", patients / "scans", "-o", patients / "assess", *options)
-    with (patients / "assess" / "assessment.csv").open(encoding="utf-8-sig") as file:
-        return {row["id"]: row for row in csv.DictReader(file)}
+    return {row["id"]: row for row in read_table(patients / "assess" / "assessment.csv", ["id"])}
 
 
 def column(rows: dict[str, dict[str, str]], name: str) -> np.ndarray:

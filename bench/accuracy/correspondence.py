@@ -1,6 +1,5 @@
 """Correspondence against MeshMonk's, for the scans of a build and for new ones registered to its model."""
 
-import csv
 import shutil
 from pathlib import Path
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from bench.cohorts import built, cohort, fastfm, peer
 from bench.simulation.score import score
+from fastfm.io.tables import read_table
 
 COUNT, NEW = 45, 20
 
@@ -15,8 +15,7 @@ COUNT, NEW = 45, 20
 def against_meshmonk(folder: Path) -> dict[str, float]:
     out = built(folder)
     ours, theirs = (score("correspondence", folder, meshes) for meshes in (out / "registered", peer(folder)))
-    with (out / "scans.csv").open(encoding="utf-8-sig") as file:
-        statuses = [row["status"] for row in csv.DictReader(file)]
+    statuses = [row["status"] for row in read_table(out / "scans.csv", ["status"])]
     return {
         "error, mm": ours["mean"],
         "MeshMonk's error, mm": theirs["mean"],

@@ -5,10 +5,9 @@ same found landmarks. The error maps of the paper's figures 5 and 7 go to `photo
 """
 
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
-from PIL import ImageDraw
+from PIL import Image, ImageDraw
 
 import fastfm
 from bench.cohorts import built, cohort
@@ -22,13 +21,12 @@ from fastfm.model.placement import place
 from fastfm.photos.evaluation import evaluate_reconstructions, mean_face
 from fastfm.photos.prior import face_prior
 from fastfm.rendering.colours import SEQUENTIAL
-from fastfm.rendering.shading import render, side_by_side
+from fastfm.rendering.shading import render
 
 OURS, MAP_LIMIT = "infant model", 3.0
 STIFFNESSES = (30.0, 8.0, 2.0, 0.5)  # fastfm's own schedule, for anchors, stops before the landmarks are met
 
 
-@patch("fastfm.deformation.nicp._STIFFNESSES", STIFFNESSES)
 def nicp_model(model, source: np.ndarray, scans: Path, out: Path):
     """The model of the same scans, each registered by NICP from the vertices `source`."""
     prior, template = face_prior(model), Mesh(source, model.atlas.template.triangles)
@@ -36,7 +34,8 @@ def nicp_model(model, source: np.ndarray, scans: Path, out: Path):
     for path in sorted((out / "registered").iterdir()):
         found = read_points(out / "landmarks" / f"{path.stem}.csv")
         goals = np.array([found[label] for label in prior.labels])
-        faces.append(nicp(template, build_tree(fastfm.read_mesh(scans / path.name)), prior.sites, goals))
+        scan = build_tree(fastfm.read_mesh(scans / path.name))
+        faces.append(nicp(template, scan, prior.sites, goals, stiffnesses=STIFFNESSES))
     return model_of(model.atlas, faces).model
 
 
@@ -66,7 +65,7 @@ def compare(models: dict, subjects: Path, picture: Path) -> dict[str, float]:
                 colours = SEQUENTIAL(error.by_vertex, 0, MAP_LIMIT)
                 maps.append(render(Mesh(atlas.shape.mean, atlas.template.triangles), colours=colours))
                 ImageDraw.Draw(maps[-1]).text((4, 2), f"{name}, 0 to {MAP_LIMIT:g} mm", "black", font_size=16)
-    side_by_side(maps).save(picture)
+    Image.fromarray(np.hstack(maps)).save(picture)
     return figures
 
 

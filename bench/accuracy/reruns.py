@@ -11,6 +11,7 @@ import numpy as np
 import psutil
 
 from bench.cohorts import cohort, fastfm
+from bench.timing import call_seconds
 from fastfm import load_model, read_mesh
 
 KILLS = 10
@@ -31,9 +32,8 @@ def measure(work: Path, seed: int, count: int = 12, kills: int = KILLS) -> dict[
     scans, rng = sorted((cohort(work, "infant", 45, seed) / "scans").iterdir())[:count], np.random.default_rng(seed)
     shutil.rmtree(folder := work / "reruns", ignore_errors=True)
     fastfm("build", *scans, "-o", folder / "one", "--jobs", 1)
-    start = time.perf_counter()
-    fastfm("build", *scans, "-o", folder / "two", "--jobs", 2)
-    seconds, differences = time.perf_counter() - start, []
+    seconds = call_seconds(lambda: fastfm("build", *scans, "-o", folder / "two", "--jobs", 2), 1, time.perf_counter)
+    differences = []
     for kill in range(kills):
         shutil.rmtree(out := folder / "killed", ignore_errors=True)
         command = [sys.executable, "-m", "fastfm", "build", *scans, "-o", out, "--jobs", "2", "-q"]

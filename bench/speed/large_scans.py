@@ -3,11 +3,11 @@
 import json
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
 
+from bench.timing import call_seconds
 from fastfm.geometry.mesh import Mesh
 from fastfm.io.meshes import read_mesh, write_mesh
 from fastfm.io.models import bundled_landmarker
@@ -57,9 +57,7 @@ def measure(work: Path, seed: int) -> dict[str, float]:
 def main(path: str, warm_up: str) -> None:
     """In a process of its own, whose peak of memory is that of this scan."""
     prepare_face(read_mesh(warm_up), bundled_landmarker())
-    start = time.process_time()
-    prepare_face(read_mesh(path), bundled_landmarker())
-    seconds = time.process_time() - start
+    seconds = call_seconds(lambda: prepare_face(read_mesh(path), bundled_landmarker()), 1)
     peak = next(line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith("VmHWM"))
     print(json.dumps({"CPU s": seconds, "peak GB": int(peak.split()[1]) * 1024 / 1e9}))
 

@@ -6,7 +6,6 @@ only as many vertices as its own has. Its bare call does not, and gets the very 
 
 import json
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 
@@ -17,6 +16,7 @@ import fastfm
 from bench.cohorts import built, cohort
 from bench.photo_subjects import NAMES, photographed, views_of
 from bench.simulation.scans import draw_head
+from bench.timing import call_seconds
 from bench.true_registrations import model_of, true_template
 from fastfm.geometry.topology import edge_ends, twin_edges
 
@@ -62,9 +62,7 @@ def measure_model(model, subjects: Path) -> dict[str, float]:
     )
     seconds = np.empty((len(views), len(fitters)))
     for index, column in np.ndindex(seconds.shape):
-        start = time.process_time()
-        fitters[column](views[index])
-        seconds[index, column] = time.process_time() - start
+        seconds[index, column] = call_seconds(partial(fitters[column], views[index]), 1)
     ours, usual, bare = seconds[1:].mean(0)
     return {
         "modes": modes,

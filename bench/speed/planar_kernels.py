@@ -1,19 +1,20 @@
 """LSCM and point location against libigl, and Lloyd's iteration against NumPy and SciPy."""
 
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 
+from bench.timing import call_seconds
 from fastfm.correspondence.lloyd import LatticeSurface, relax
-from fastfm.correspondence.lscm import RIGID, Pins, lscm
+from fastfm.correspondence.lscm import Pins, lscm
 from fastfm.geometry.delaunay import delaunay
 from fastfm.geometry.lattice import lattice_points
 from fastfm.geometry.mesh import Mesh, lengths
 from fastfm.geometry.point_location import index_points, locate
 from fastfm.geometry.surface_points import SurfacePoints
+
+RIGID = 1e10  # the stiffness of a pin that does not yield
 
 
 def hill(uv: np.ndarray) -> np.ndarray:
@@ -60,22 +61,13 @@ def relax_in_numpy(
     return uv
 
 
-def _seconds(function: Callable[[], object], repeats: int) -> float:
-    def once() -> float:
-        start = time.process_time()
-        function()
-        return time.process_time() - start
-
-    return min(once() for _ in range(repeats))
-
-
 def _lscm_ratio(vertices: int, seed: int) -> float:
     import igl
 
     mesh = irregular_mesh(vertices, seed)
     pinned, pins = vertex_pins(mesh)
     peer = mesh.vertices, mesh.triangles.astype(np.int64), pinned.astype(np.int64), pins.targets
-    return _seconds(lambda: igl.lscm(*peer), 2) / _seconds(lambda: lscm(mesh, pins), 3)
+    return call_seconds(lambda: igl.lscm(*peer), 2) / call_seconds(lambda: lscm(mesh, pins), 3)
 
 
 def _location_ratio(seed: int) -> float:
@@ -84,13 +76,13 @@ def _location_ratio(seed: int) -> float:
     mesh, points = irregular_mesh(50_000, seed), np.random.default_rng(seed).uniform(-1, 1, (100_000, 2))
     uv, triangles = mesh.vertices[:, :2].copy(), mesh.triangles.astype(np.int64)
     # This builds and searches a planar AABB tree; the binding of `in_element` crashes on a planar mesh.
-    peer = _seconds(lambda: igl.point_mesh_squared_distance(points, uv, triangles), 2)
-    return peer / _seconds(lambda: locate(index_points(points), uv, mesh.triangles), 5)
+    peer = call_seconds(lambda: igl.point_mesh_squared_distance(points, uv, triangles), 2)
+    return peer / call_seconds(lambda: locate(index_points(points), uv, mesh.triangles), 5)
 
 
 def measure(work: Path, seed: int) -> dict[str, float]:
     problem = lloyd_problem(5_000, seed)
-    lloyd = _seconds(lambda: relax_in_numpy(*problem, 30), 5) / _seconds(lambda: relax(*problem, 30), 5)
+    lloyd = call_seconds(lambda: relax_in_numpy(*problem, 30), 5) / call_seconds(lambda: relax(*problem, 30), 5)
     return {
         "LSCM with assembly, 50,000 vertices: times faster than igl.lscm": _lscm_ratio(50_000, seed),
         "LSCM with assembly, 200,000 vertices: times faster than igl.lscm": _lscm_ratio(200_000, seed),

@@ -9,6 +9,7 @@ import trimesh
 
 from bench.cohorts import cohort
 from bench.mesh_files import save_as
+from bench.timing import call_seconds
 from fastfm.geometry.cleaning import clean_mesh
 from fastfm.io.meshes import read_mesh
 
@@ -18,12 +19,7 @@ BY_US = ["rich_big_endian.ply", "binary.vtk", "text.vtk", "appended.vtu", "plain
 
 def milliseconds(work: Callable[[], object]) -> float:
     """The best of three, by the clock, since VTK reads in a process of its own."""
-    times = []
-    for _ in range(3):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return 1000 * min(times)
+    return 1000 * call_seconds(work, clock=time.perf_counter)
 
 
 def measure(work: Path, seed: int) -> dict[str, float]:

@@ -16,7 +16,6 @@ from fastfm.geometry.mesh import Mesh
 from fastfm.geometry.sparse_solver import solve, symmetric_matrix
 from fastfm.geometry.surface_points import SurfacePoints
 
-RIGID = 1e10  # the stiffness of a pin that does not yield
 _SLIVER = 1e-3  # a triangle with less area, over its squared edges, counts for less
 
 

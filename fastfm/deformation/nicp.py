@@ -1,5 +1,7 @@
 """Optimal step non-rigid ICP (Amberg et al. 2007): an affine map at each vertex, and falling stiffness."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from fastfm.core.arrays import FloatArray, IntArray
@@ -17,7 +19,14 @@ _LEAST_COSINE = 0.5  # between the normals of a vertex and its match
 _REACH = 0.3  # of the source's size
 
 
-def nicp(source: Mesh, target: TriangleTree, marks: SurfacePoints, goals: FloatArray) -> FloatArray:
+def nicp(
+    source: Mesh,
+    target: TriangleTree,
+    marks: SurfacePoints,
+    goals: FloatArray,
+    *,
+    stiffnesses: Sequence[float] = _STIFFNESSES,
+) -> FloatArray:
     """The vertices of a connected `source` laid on the `target`, with its `marks` drawn to `goals`, shape (L, 3)."""
     if len(goals) < 3:
         raise ScanError(f"a non-rigid registration needs 3 landmarks on its source, not {len(goals)}")
@@ -32,7 +41,7 @@ def nicp(source: Mesh, target: TriangleTree, marks: SurfacePoints, goals: FloatA
     on_marks = _LANDMARK_WEIGHT * marks.weights[..., None] * homogeneous[corners]
     facing = normalised(area_vectors(target.mesh))
 
-    for stiffness in _STIFFNESSES:
+    for stiffness in stiffnesses:
         matches = closest_points(vertices, target, reach=_REACH * size)
         cosines = np.einsum("nd,nd->n", vertex_normals(Mesh(vertices, source.triangles)), facing[matches.triangle])
         matched = ((matches.triangle >= 0) & (cosines > _LEAST_COSINE))[:, None]

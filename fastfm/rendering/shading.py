@@ -48,15 +48,6 @@ def render(
     return image
 
 
-def side_by_side(images: Sequence[Image.Image]) -> Image.Image:
-    strip = Image.new("RGB", (sum(image.width for image in images), max(image.height for image in images)), "white")
-    left = 0
-    for image in images:
-        strip.paste(image, (left, 0))
-        left += image.width
-    return strip
-
-
 def _mark(image: Image.Image, depth: NDArray[np.floating], points: FloatArray, colours: Sequence[Colour]) -> None:
     pen, radius = ImageDraw.Draw(image), max(2, round(image.width / 130))
     for (x, y, nearness), colour in zip(points.tolist(), colours, strict=True):

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from bench.accuracy.template import flipped
-from bench.speed.planar_kernels import irregular_mesh, vertex_pins
+from bench.speed.planar_kernels import RIGID, irregular_mesh, vertex_pins
 from fastfm.correspondence.injectivity import MAX_DISTORTION, bound_distortion, overlaps
-from fastfm.correspondence.lscm import RIGID, Pins, lscm
+from fastfm.correspondence.lscm import Pins, lscm
 from fastfm.geometry import sparse_solver
 from fastfm.geometry.mesh import Mesh, area_vectors, lengths, normalised
 from fastfm.geometry.surface_points import SurfacePoints
