@@ -117,6 +117,12 @@ def test_assessment_lies_in_the_scans_frame(model, mesh):
     np.testing.assert_allclose(result.assessment.to_face(result.assessment.vertices), result.mesh.vertices, atol=1e-6)
 
 
+def test_an_unrefined_scan_does_not_pass_against_refined_norms(model, mesh):
+    assert "was not" not in fastfm.assess(model, mesh).reason
+    result = fastfm.assess(model, mesh, refine=False)
+    assert result.status == "review" and "refined and this scan was not" in result.reason
+
+
 def test_photographs(model):
     views = {view: read_rows(SAMPLES / f"photos/s0000_{view}.csv") for view in ("front", "left")}
     views = {view: {k: (float(p["x"]), float(p["y"])) for k, p in rows.items()} for view, rows in views.items()}

@@ -21,6 +21,8 @@ from fastfm.model.verdict import Status, Verdict
 from fastfm.statistics.decomposition import superimpose
 from fastfm.statistics.procrustes import Similarity
 
+_UNREFINED = Verdict(("the reference was refined and this scan was not, which alone raises the score",))
+
 
 @dataclass(frozen=True, eq=False)
 class FailedScan:
@@ -99,10 +101,10 @@ def registered(model: FaceModel, entry: Entry) -> RegisteredScan:
 
 def assessed(model: FaceModel, entry: Entry, *, neutral: bool = False) -> AssessedScan:
     case = case_of(entry)
-    scan, assessment = (
-        _registered(model, entry, case.registration),
-        assess_case(case, model, entry.subject, neutral=neutral),
-    )
+    scan = _registered(model, entry, case.registration)
+    assessment = assess_case(case, model, entry.subject, neutral=neutral)
+    if model.settings.refine and not outline_of(entry).refined:
+        assessment = replace(assessment, verdict=assessment.verdict + _UNREFINED)
     assessment = replace(assessment, to_face=outline_of(entry).to_scan.after(assessment.to_face))
     return AssessedScan(**vars(replace(scan, verdict=scan.verdict + assessment.verdict)), assessment=assessment)
 

@@ -56,6 +56,7 @@ class Outline:
     mended: tuple[str, ...]
     units: str
     fingerprint: str
+    refined: bool
 
     @property
     def metric(self) -> bool:
@@ -140,7 +141,7 @@ class Pipeline:
 
 def _landmark(preparation: Preparation, picture: Callable[[Face], str] | None, keep_face: bool, job: _Job) -> Entry:
     prepared = _prepared(preparation, picture, job)
-    return replace(_entry(job.scan, prepared), face=prepared.face if keep_face else None)
+    return replace(_entry(job.scan, prepared, preparation), face=prepared.face if keep_face else None)
 
 
 def _register(
@@ -150,8 +151,8 @@ def _register(
     try:
         registration = job.registration.fill(Registration, partial(register_face, prepared.face, atlas, settings))
     except ScanError as error:
-        return replace(_entry(job.scan, prepared), error=ScanError(str(error)))
-    return replace(_entry(job.scan, prepared), registration=job.registration.kept(registration))
+        return replace(_entry(job.scan, prepared, preparation), error=ScanError(str(error)))
+    return replace(_entry(job.scan, prepared, preparation), registration=job.registration.kept(registration))
 
 
 def _prepared(how: Preparation, picture: Callable[[Face], str] | None, job: _Job) -> Prepared:
@@ -165,7 +166,9 @@ def _prepared(how: Preparation, picture: Callable[[Face], str] | None, job: _Job
     return job.face.fill(Prepared, compute)
 
 
-def _entry(scan: Scan, prepared: Prepared) -> Entry:
+def _entry(scan: Scan, prepared: Prepared, how: Preparation) -> Entry:
     face = prepared.face
-    outline = Outline(face.landmarks, face.to_scan, face.verdict, face.mended, face.units, prepared.fingerprint)
+    outline = Outline(
+        face.landmarks, face.to_scan, face.verdict, face.mended, face.units, prepared.fingerprint, how.refine
+    )
     return Entry(scan.id, scan.subject, picture=prepared.picture, outline=outline)
