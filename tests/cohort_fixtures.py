@@ -4,14 +4,13 @@ import csv
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import fastfm
+from tests.samples import SAMPLES
 
-SAMPLES = Path(__file__).parents[1] / "data_samples"
 SCANS = sorted((SAMPLES / "scans").glob("*.ply"))
 FEW = 4  # scans, for tests that must build a model of their own
 

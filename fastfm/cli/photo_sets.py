@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from fastfm.cohort.discovery import find_files, name_files
+from fastfm.cohort.discovery import find_files
+from fastfm.cohort.naming import name_files
 from fastfm.core.errors import InputError
 from fastfm.core.names import folded, listed, match_names
 from fastfm.io.files import reading

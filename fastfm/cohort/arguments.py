@@ -8,7 +8,8 @@ from typing import Any, Protocol, TypeVar
 from numpy.typing import ArrayLike
 
 from fastfm.cohort.digests import file_digests
-from fastfm.cohort.discovery import find_files, name_files
+from fastfm.cohort.discovery import find_files
+from fastfm.cohort.naming import name_files
 from fastfm.cohort.scans import Scan, Source, gather_scans, read_given
 from fastfm.cohort.subjects import read_subjects
 from fastfm.core.errors import FastfmError, InputError

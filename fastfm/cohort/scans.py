@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fastfm.cohort.digests import digest, file_digest
-from fastfm.cohort.discovery import find_files, name_files
+from fastfm.cohort.discovery import find_files
 from fastfm.cohort.mapping import WorkerError
+from fastfm.cohort.naming import name_files
 from fastfm.core.errors import FastfmError, InputError
 from fastfm.core.names import listed
 from fastfm.geometry.mesh import Mesh

@@ -4,7 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fastfm.cohort.discovery import find_files, name_files
+from fastfm.cohort.discovery import find_files
+from fastfm.cohort.naming import name_files
 from fastfm.cohort.output_folder import OutputFolder
 from fastfm.core.names import folded
 
