@@ -15,7 +15,8 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS
 def hardware() -> str:
     import cpuinfo
 
-    return f"{cpuinfo.get_cpu_info()['brand_raw']}, {os.cpu_count()} cores, {platform.system()}, Python {platform.python_version()}"
+    processor = cpuinfo.get_cpu_info()["brand_raw"]
+    return f"{processor}, {os.cpu_count()} cores, {platform.system()}, Python {platform.python_version()}"
 
 
 def main() -> None:
@@ -36,4 +37,5 @@ def main() -> None:
         print("\n".join(f"| {name} | {value:.4g} |" for name, value in figures.items()), flush=True)
 
 
-main()
+if __name__ == "__main__":
+    main()
