@@ -1,5 +1,4 @@
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,8 +13,7 @@ from fastfm.landmarking.given import check_given
 from fastfm.model.given import RAS_TO_LPS, GivenLandmarks
 from fastfm.model.landmarks import Landmarks, mirror_order
 from fastfm.statistics.procrustes import align
-
-SAMPLES = Path(__file__).parents[2] / "data_samples"
+from tests.samples import SAMPLES
 
 
 def true_points(index):
