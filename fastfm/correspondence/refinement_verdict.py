@@ -5,6 +5,7 @@ has not. Nor does distance from the mean, which is what makes a patient interest
 that the features lie where the template has them, and that enough was measured to tell.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,12 +20,12 @@ _MIDDLE = 0.65  # sizes from the tip of the nose: forehead, cheeks and chin
 _LEAST_MEASURED = 0.55  # of the middle
 _MOST_MISSED = 0.08
 _MOST_FOLDED = 0.002  # of all vertices
-_ALIKE = 0.42  # least mean correlation of the features with the reference's
-_UNLIKE, _UNLIKE_EYE = 0.33, 0.26  # for one feature
+_ALIKE, _VERY_ALIKE = 0.42, 0.7  # least mean correlation with the reference's features; the second under a conflict
+_UNLIKE, _UNLIKE_IF_DRAGGED, _UNLIKE_EYES = 0.33, 0.5, 0.26  # of the nose or mouth, and of both eyes
 _DRAGGED = 2.5  # in an infant's millimetres, like the next
 _RIM_DRAGGED = 7.5
 _OFFSET, _MEAN_OFFSET = 5.5, 1.45  # mm, of one feature and of all
-_DISCORD = 1.5  # an infant's millimetres
+_DISCORD, _CONFLICT = 1.2, 3.0  # an infant's millimetres
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,15 +57,11 @@ def judge(reference: Reference, regions: list[Region], evidence: Evidence) -> Ve
 
     shifts = vertices - reference.mesh.vertices - reference.heights(vertices)[:, None] * reference.normals
     dragged = lengths(shifts) / reference.unit
-    astray = [match.region.name for match in matches if _is_astray(match, dragged)]
-    if astray:
+    if astray := list(_astray(matches, dragged)):
         doubts.append(
             f"the template is not in place on the {' and the '.join(astray)}; check the scan and the landmarks there"
         )
-    elif matches and (
-        np.mean([match.correlation for match in matches]) < _ALIKE
-        or np.mean([match.offset for match in matches]) > _MEAN_OFFSET
-    ):
+    elif matches and _all_astray(matches, evidence.discord / reference.unit):
         doubts.append("the eyes, nose and mouth do not lie where the template has them; check the landmarks")
     rim = float(dragged[~middle].mean()) if not middle.all() else 0.0
     if rim > _RIM_DRAGGED:
@@ -75,10 +72,20 @@ def judge(reference: Reference, regions: list[Region], evidence: Evidence) -> Ve
     return Verdict() if cleared else evidence.earlier + Verdict(tuple(doubts))
 
 
-def _is_astray(match: Match, dragged: FloatArray) -> bool:
-    """An eye that is unlike the reference's may just be closed, unless it has been dragged as well."""
-    if match.offset > _OFFSET:
-        return True
-    if match.region.name.endswith("eye"):
-        return bool(match.correlation < _UNLIKE_EYE and dragged[match.region.vertices].mean() > _DRAGGED)
-    return match.correlation < _UNLIKE
+def _astray(matches: list[Match], dragged: FloatArray) -> Iterator[str]:
+    """A feature that is unlike the reference's may be closed or grimacing, unless it has been dragged as well."""
+    eyes = [match.correlation for match in matches if match.region.name.endswith("eye")]
+    for match in matches:
+        moved = dragged[match.region.vertices].mean() > _DRAGGED
+        if match.region.name.endswith("eye"):
+            unlike = moved and np.mean(eyes) < _UNLIKE_EYES
+        else:
+            unlike = match.correlation < (_UNLIKE_IF_DRAGGED if moved else _UNLIKE)
+        if unlike or match.offset > _OFFSET:
+            yield match.region.name
+
+
+def _all_astray(matches: list[Match], discord: float) -> bool:
+    """A landmark in conflict with the rest may be a patient's, if the features bear it out."""
+    correlation, offset = np.mean([(match.correlation, match.offset) for match in matches], axis=0)
+    return bool(offset > _MEAN_OFFSET or correlation < (_VERY_ALIKE if discord > _CONFLICT else _ALIKE))

@@ -42,7 +42,7 @@ class Fit:
     triangle: IntArray  # (2m,), of the surface, under each site or near it
     tilts: FloatArray  # (2m,), squared tangents; NaN where no surface was found
     explained: FloatArray  # (2, o), the observations as they were understood, by side
-    discord: float  # mm by which the surface and the other landmarks miss the landmark that they miss most
+    discord: float  # the most, in mm beyond its uncertainty, that a landmark is from where all else would put it
 
 
 def pose_of(reference: FloatArray, sites: Sites, vertices: FloatArray) -> Similarity:
@@ -61,7 +61,8 @@ def slide(
     bases, normals = fitter.prior.reference[sites], frames[:, 2] @ pose.matrix[:3, :3].T
     local = np.einsum("stc,sc->st", frames, pose.inverse()(start[sites]) - bases)
     observed, variances = observe_landmarks(stations, fitter.prior.landmarks, landmarks.moved(pose.inverse()))
-    slack = _SLACK * np.maximum(np.sqrt(variances) * RADIUS_PER_SIGMA, 1)
+    radii = np.sqrt(variances) * RADIUS_PER_SIGMA
+    slack = _SLACK * np.maximum(radii, 1)
     extra, marks = np.full(observed.shape, UNSEEN), (stations.sides, stations.columns)
     anomaly, lost = np.zeros(2 * count), ~usable[sites]
 
@@ -83,7 +84,7 @@ def slide(
         # An unusual face is not pulled towards the mean: a landmark that the fit leaves behind is held tighter.
         variances = variances / np.maximum(lengths((observed - estimate.explained)[marks]) / slack, 1) ** 3
     tilts = np.where(seen, np.maximum(hits.facing, _FACING) ** -2 - 1, np.nan)
-    discord = float(np.sqrt((estimate.surprise * estimate.expected)[marks].sum(1).max()))
+    discord = float((np.sqrt((estimate.surprise * estimate.expected)[marks].sum(1)) - radii).max())
     displacements = np.einsum("st,stc->sc", local, frames)
     vertices = pose(fitter.prior.reference + spread(fitter.prior.sites, displacements))
     return Fit(vertices, displacements, triangle, tilts, estimate.explained, discord)
