@@ -1,8 +1,3 @@
-#!/usr/bin/env -S uv run --script
-# /// script
-# requires-python = ">=3.11"
-# dependencies = ["numpy", "scipy", "numba", "libigl>=2.6", "scikit-image", "meshmonk", "trimesh", "rtree", "pyacvd"]
-# ///
 """Register a simulated cohort with another tool, on one thread, and print its CPU seconds a scan.
 
 The peer gets every advantage: the population's true mean face as its template (7,160 vertices,

@@ -1,8 +1,3 @@
-#!/usr/bin/env -S uv run --script
-# /// script
-# requires-python = ">=3.11"
-# dependencies = ["numpy", "scipy", "numba", "libigl>=2.6", "trimesh"]
-# ///
 """Score results against a cohort's truth, in millimetres, and print one JSON object.
 
     landmarks COHORT DIR        DIR/ID.csv (label,x,y,z) against COHORT/landmarks/ID.csv

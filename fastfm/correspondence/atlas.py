@@ -56,8 +56,7 @@ def learn_atlas(
     examples = Examples(np.array([laid[i].vertices for i in teachers], np.float32), measured)
     done = run(partial(_complete, template, examples, settings.completion_weight), laid, "completing")
 
-    coverage = measured.mean(0)
-    template = replace(template, coverage=(coverage + coverage[template.mirror]) / 2)
+    template = template.covered_by(measured)
     shapes = [done[i].vertices for i in _teachers(done, set(teachers))]
     atlas = Atlas(template, _first_model(shapes, template, settings.max_modes))
     if settings.refine:

@@ -41,8 +41,7 @@ def refine_cohort(
     )
     refined = mapper(partial(_refine, prior, template), list(zip(faces, registrations, strict=True)), "refining")
     if done := [result.measured for result in refined if isinstance(result, Registration)]:
-        coverage = np.mean(done, axis=0)
-        template = replace(template, coverage=(coverage + coverage[template.mirror]) / 2)
+        template = template.covered_by(np.array(done))
     return replace(atlas, template=template, prior=prior), refined
 
 

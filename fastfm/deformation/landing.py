@@ -7,7 +7,7 @@ from fastfm.deformation.casting import Surface
 from fastfm.deformation.reference import Reference
 from fastfm.geometry.closest_point import TriangleTree, closest_points
 from fastfm.geometry.harmonic import fill_harmonic
-from fastfm.geometry.mesh import Mesh, area_vectors, lengths, vertex_normals
+from fastfm.geometry.mesh import Mesh, area_vectors, lengths, normalised, vertex_normals
 
 _REACH = 3.0  # in an infant's millimetres, from the fit to surface that counts as its own
 _FACING = 0.3
@@ -66,8 +66,7 @@ def land(
 
 def find_folds(reference: Reference, vertices: FloatArray) -> BoolArray:
     """The vertices of triangles that are turned back over a neighbour."""
-    normals = area_vectors(Mesh(vertices, reference.mesh.triangles))
-    normals /= np.maximum(lengths(normals), 1e-300)[:, None]
+    normals = normalised(area_vectors(Mesh(vertices, reference.mesh.triangles)))
     first, second = reference.hinges
     turned = np.einsum("ec,ec->e", normals.take(first, axis=0), normals.take(second, axis=0)) < _FOLD
     chosen = np.zeros(len(normals), bool)

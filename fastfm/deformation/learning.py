@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fastfm.core.arrays import BoolArray, FloatArray, IntArray, SingleArray
+from fastfm.core.arrays import BoolArray, FloatArray, SingleArray
 from fastfm.deformation.casting import Surface
 from fastfm.deformation.covariance import Covariance
 from fastfm.deformation.foreign import find_hair, find_occluders
@@ -19,6 +19,7 @@ from fastfm.deformation.sites import FLIP, choose_sites
 from fastfm.deformation.sliding import Fit, Fitter, observe_landmarks, pose_of, slide
 from fastfm.deformation.stations import Stations, by_parity, place_stations
 from fastfm.geometry.mesh import Mesh
+from fastfm.geometry.mirroring import symmetrised
 from fastfm.model.atlas import Template
 from fastfm.model.face import Registration
 from fastfm.model.landmarks import Landmarks, mirror_order
@@ -56,10 +57,10 @@ def learn_prior(
     ]
     points = np.mean([example.landmarks.points for example in examples], axis=0)
     prior = DeformationPrior(
-        _symmetric(
+        symmetrised(
             sum((example.vertices for example in examples), np.zeros_like(mean)) / len(examples), template.mirror
         ),
-        _symmetric(points, mirror_order(template.labels)),
+        symmetrised(points, mirror_order(template.labels)),
         sites,
         None,
         np.full(sites.vertices.shape[1], _TILT),
@@ -84,7 +85,7 @@ def learn_prior(
     tilts = (np.nansum(tilts, axis=0) + 0.1) / (np.isfinite(tilts).sum(0) + 0.1)  # steep where no face was seen
     return replace(
         prior,
-        reference=_symmetric(total / len(fits), template.mirror),
+        reference=symmetrised(total / len(fits), template.mirror),
         modes=_modes(fits, stations),
         tilts=tilts,
     )
@@ -103,10 +104,6 @@ def _refit(fitter: Fitter, example: _Example, usable: BoolArray) -> tuple[Fit, F
     surface = Surface(mesh, reference.twins, reference.touching)
     fit = slide(fitter, surface, example.vertices, usable, example.landmarks, _ROUNDS)
     return fit, drop(reference, surface, fit.vertices, reference.touching, usable)[0]
-
-
-def _symmetric(points: FloatArray, twins: IntArray) -> FloatArray:
-    return np.where(twins[:, None] < 0, points, (points + points[twins] * FLIP) / 2)
 
 
 def _symmetric_part(observed: FloatArray, stations: Stations) -> FloatArray:

@@ -14,6 +14,7 @@ from fastfm.core.arrays import FloatArray, IntArray
 from fastfm.deformation.reference import Reference
 from fastfm.deformation.sites import FLIP
 from fastfm.geometry.mesh import normalised
+from fastfm.geometry.point_sets import nearest_points
 from fastfm.model.landmarks import mirror_order
 from fastfm.model.prior import Sites
 
@@ -36,8 +37,7 @@ def place_stations(reference: Reference, sites: Sites, landmarks: FloatArray, la
     marks, place = np.unique(np.where(right & (twins >= 0), twins, np.arange(len(labels))), return_inverse=True)
     marked = landmarks[marks] * np.where(right[marks, None], FLIP, 1)
     vertices, left = reference.mesh.vertices, sites.vertices[0]
-    nearest = ((vertices**2).sum(1) - 2 * marked @ vertices.T).argmin(1)
-    normals = reference.normals[np.concatenate([left, nearest])]
+    normals = reference.normals[np.concatenate([left, nearest_points(marked, vertices)])]
     tangents = normalised(np.cross(normals, np.eye(3)[np.abs(normals).argmin(1)]))
     count = len(left)
     return Stations(

@@ -7,12 +7,12 @@ import numpy as np
 from fastfm.core.arrays import FloatArray, IntArray
 from fastfm.core.errors import InputError
 from fastfm.geometry.mesh import Mesh, lengths, normalised, vertex_areas, vertex_normals
+from fastfm.geometry.mirroring import reflected, symmetrised
 from fastfm.model.landmarker import Constellation
 from fastfm.model.landmarks import mirror_order
 from fastfm.statistics.pca import ShapeModel
 from fastfm.statistics.procrustes import align, align_together
 
-MIRROR = np.array([-1.0, 1.0, 1.0])
 _MIDLINE = 5.0  # mm; a point without a side that lies further out makes the set asymmetric
 _NORMAL_WIDTH = 5.0  # mm
 _RESIDUAL = 0.8  # mm in each coordinate that no training set foresees
@@ -45,11 +45,12 @@ def learn_frame(labels: Sequence[str], shapes: FloatArray, normals: FloatArray) 
     if twins.min() < 0 or np.abs(mean[twins == own, 0]).max(initial=0) > _MIDLINE:
         twins = own
     else:
-        mean, normal = (mean + mean[twins] * MIRROR) / 2, normalised(normal + normal[twins] * MIRROR)
+        mean, normal = symmetrised(mean, twins), normalised(symmetrised(normal, twins))
     up = np.where(np.abs(normal[:, 1:2]) < 0.9, [0.0, 1.0, 0.0], [0.0, 0.0, 1.0])
     across = normalised(np.cross(up, normal))
     axes = np.stack([across, np.cross(normal, across), normal], axis=1)
-    axes[left[twins] & (twins != own)] = axes[twins[left[twins] & (twins != own)]] * MIRROR
+    right = left[twins] & (twins != own)
+    axes[right] = axes[twins[right]] * [-1, 1, 1]
     kinds = np.unique(np.minimum(own, twins), return_inverse=True)[1].astype(np.int32)
     return Constellation(learn_prior(mean[None], mean, None), axes, kinds)
 
@@ -76,7 +77,7 @@ def learn_prior(shapes: FloatArray, mean: FloatArray, twins: IntArray | None) ->
     """PCA of `shapes` about `mean`, of full rank: shape regression needs a precision matrix."""
     aligned = np.array([align(shape, mean, scale=True)(shape) for shape in shapes])
     if twins is not None:
-        aligned = np.concatenate([aligned, aligned[:, twins] * MIRROR])
+        aligned = np.concatenate([aligned, reflected(aligned, twins)])
     centred = (aligned - mean).reshape(len(aligned), -1)
     variances, modes = np.linalg.eigh(centred.T @ centred / len(centred))
     modes = np.ascontiguousarray(modes.T[::-1].reshape(-1, *mean.shape), np.float32)

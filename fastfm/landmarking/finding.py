@@ -17,9 +17,9 @@ from fastfm.model.verdict import Verdict
 
 _FACE = 0.4  # with less of the landmarks recognised, it is no face
 _SURE = 0.6
-_SHARP = 2.5  # mm on a face of mean size; a vaguer sighting recognises nothing
+_SHARP = 1.5  # mm on a face of mean size; a sighting this vague counts half
 _STRANGE = 4.0
-_VAGUE = 8.0  # mm, mean radius of the 95 % regions
+_VAGUE = 6.0  # mm, median radius of the 95 % regions
 _ASTRAY = 6.0  # mm on average
 _SIZES = 0.58, 1.5
 _GIVEN = 0.3  # mm; how exactly a user's point binds the others
@@ -40,7 +40,7 @@ class Finding:
 def _recognised(refined: Refined, landmarker: Landmarker) -> float:
     """How many landmarks their regressors saw clearly, as a share of the usual number."""
     vagueness = np.sqrt((refined.sightings.deviations**2).mean(1)) / refined.regression.pose.scale
-    return float((refined.presence * (vagueness < _SHARP)).mean()) / landmarker.recognition
+    return float((refined.presence / (1 + (vagueness / _SHARP) ** 4)).mean()) / landmarker.calibration.recognition
 
 
 def find(surface: Surface, landmarker: Landmarker, *, refine: bool) -> Finding | None:
@@ -85,10 +85,10 @@ def _refined_finding(surface: Surface, start: Regression, landmarker: Landmarker
     refined = refine_landmarks(surface, start, landmarker)
     result, recognised = refined.regression, _recognised(refined, landmarker)
     found = (closest_points(result.points, surface.fine).distances < ON_SURFACE) & (refined.presence > 0.5)
-    radii, size = landmarker.calibration * RADIUS_PER_SIGMA * result.deviations, result.pose.scale
+    radii, size = landmarker.calibration.radii(RADIUS_PER_SIGMA * result.deviations), result.pose.scale
     doubts = {
         f"only {recognised:.0%} of the landmarks were clearly recognised": recognised < _SURE,
-        "the landmarks are very uncertain": recognised >= _SURE and radii.mean() > _VAGUE * size,
+        "the landmarks are very uncertain": recognised >= _SURE and np.median(radii) > _VAGUE * size,
         "the landmarks form a very unusual shape: check them": result.strangeness > _STRANGE,
         f"the face is {size:.1f} times the usual size: check the units": not _SIZES[0] < size < _SIZES[1],
     }
@@ -100,8 +100,9 @@ def _unrefined(surface: Surface, seen: Sightings, start: Regression, refined: Fi
     """SRILF's own points, those that it included put on the surface."""
     nearest, included = closest_points(start.points, surface.fine), np.isfinite(seen.deviations[:, 0])
     points = np.where((included | (nearest.distances < start.deviations))[:, None], nearest.points, start.points)
-    radii = RADIUS_PER_SIGMA * np.hypot(start.deviations, start.deviations.min() / 2)
-    astray = lengths(points - refined.landmarks.points).mean() > _ASTRAY
+    # Neighbouring candidates can slip together, as a chin's do, and the prior alone would call that certain.
+    gaps = lengths(points - refined.landmarks.points)
+    radii, astray = np.maximum(RADIUS_PER_SIGMA * start.deviations, gaps), gaps.mean() > _ASTRAY
     verdict = refined.verdict + Verdict(("the unrefined landmarks lie far from the refined ones",) * bool(astray))
     return replace(refined, landmarks=_labelled(refined.landmarks.labels, points, included, radii), verdict=verdict)
 

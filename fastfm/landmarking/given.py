@@ -18,7 +18,7 @@ from fastfm.model.verdict import Verdict
 from fastfm.statistics.procrustes import align
 
 # Millimetres:
-_TYPICAL_SPREAD = 45.0  # of a face's landmarks about their centre
+TYPICAL_SPREAD = 45.0  # of a face's landmarks about their centre
 _MISPLACED = 20.0  # from a point's place on the mean face
 _CLEARLY_ASIDE = 15.0  # from the midline, which a cleft can push a point across
 _CLEARLY_BETTER = 3.0  # for a fit to the mean face
@@ -101,7 +101,7 @@ def _expectation(
     inferred = np.array([given.sources[row] == "inferred" for row in rows])
     found_at = np.full((len(rows), 2, 3), np.inf)
     if landmarker is None:
-        return Expectation(mm_per_unit, _TYPICAL_SPREAD, 8.0, found_at, inferred)
+        return Expectation(mm_per_unit, TYPICAL_SPREAD, 8.0, found_at, inferred)
     if found:
         twins = mirror_order(landmarker.labels)[places]
         found_at = found.points[np.column_stack([places, np.where(twins >= 0, twins, places)])]

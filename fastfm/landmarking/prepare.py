@@ -13,11 +13,11 @@ from fastfm.geometry.mesh import Mesh, area_vectors, normalised
 from fastfm.geometry.winding import inward_parts, turned
 from fastfm.landmarking.cutting import cut_face
 from fastfm.landmarking.finding import Finding, find, find_beside
-from fastfm.landmarking.given import Checked, check_given
+from fastfm.landmarking.given import TYPICAL_SPREAD, Checked, check_given
 from fastfm.landmarking.surface import Surface, index_surface, principal_frame
 from fastfm.landmarking.units import readings
 from fastfm.model.face import Face
-from fastfm.model.given import GivenLandmarks
+from fastfm.model.given import GivenLandmarks, spread
 from fastfm.model.landmarker import Landmarker
 from fastfm.model.landmarks import Landmarks
 from fastfm.model.verdict import Verdict
@@ -52,7 +52,7 @@ def prepare_face(
     reading, finding = _look_for_face(cleaned, landmarker, units, mirrored, refine)
     mended, verdict = cleaned.mended, Verdict()
     if given is not None:
-        found = finding and finding.landmarks.moved(reading.to_millimetres.inverse())
+        found = finding.landmarks.moved(reading.to_millimetres.inverse()) if finding else None
         length = reading.to_millimetres.scale if finding else None
         checked = check_given(given, cleaned.mesh, landmarker, mm_per_unit=length, found=found, mirrored=mirrored)
         if finding is None:
@@ -84,9 +84,12 @@ def prepare_example(
 ) -> tuple[Mesh, dict[str, FloatArray]]:
     """A labelled scan as `train_landmarker` wants it."""
     cleaned = clean_mesh(mesh)
-    reading = next(_readings(cleaned, units, mirrored))
-    length = reading.to_millimetres.scale
+    guesses = dict(readings(cleaned.mesh, units))
+    length = None if len(guesses) > 1 else sum(guesses.values())
     landmarks = check_given(given, cleaned.mesh, None, mm_per_unit=length, found=None, mirrored=mirrored).landmarks
+    # With no landmarker yet, the points tell the units: the area of a small crop would not.
+    units = min(guesses, key=lambda name: abs(np.log(guesses[name] * spread(landmarks.points) / TYPICAL_SPREAD)))
+    reading = next(_readings(cleaned, units, mirrored))
     return reading.surface.fine.mesh, dict(zip(landmarks.labels, reading.to_millimetres(landmarks.points), strict=True))
 
 

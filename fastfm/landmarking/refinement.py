@@ -18,10 +18,10 @@ OUTPUTS = 7  # the offset, the logarithms of its Laplace scales, and the log-odd
 OUTPUT_UNIT = 2.0  # pixels
 ON_SURFACE = 2.0  # mm; a landmark further from the scan was not measured
 
-_TILE = 54  # pixels: a patch, and room for it to move
+_TILE = 56  # pixels: a patch, and room for it to move
 _SETTLED = 3.0  # pixels; after a longer move the tiles are drawn again
 _DRAWINGS = 3
-_PROBES = np.array([[1.0, 0, 0.3], [-1, 0, 0.3], [0, 1, -0.3], [0, -1, -0.3]])
+_PROBES = np.array([[2, 0, 0.5], [-2, 0, 0.5], [0, 2, -0.5], [0, -2, -0.5]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +71,7 @@ def _outputs(tiles: SingleArray, origins: FloatArray, kinds: IntArray, stage: Re
     features = np.zeros((kinds.max() + 1, 2, probes, FEATURES), np.float32)
     features[kinds, side] = patch_features(tiles, tile, origins.reshape(-1, 3), warps).reshape(count, probes, -1)
     outputs = activations(_layers(stage), features.reshape(len(features), 2 * probes, -1))[-1]
-    return outputs.reshape(-1, 2, probes, OUTPUTS)[kinds, side]
+    return np.asarray(outputs.reshape(-1, 2, probes, OUTPUTS)[kinds, side])
 
 
 @lru_cache(maxsize=4)

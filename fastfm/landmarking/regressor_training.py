@@ -35,7 +35,7 @@ class Stage:
     effort: float  # share of the training steps
 
 
-STAGES = (Stage(1.5, (96, 64), (1.0, 2.0, 3.5), 4.0, 0.4), Stage(0.8, (176, 96, 64), (0.8, 1.2, 2.8), 2.0, 1.0))
+STAGES = (Stage(1.5, (96, 64), (1.0, 2.0, 3.5), 4.0, 0.4), Stage(0.8, (176, 96, 64), (1.2, 1.6, 2.0, 4.0), 2.0, 1.0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +112,7 @@ def _train_kind(stage: Stage, symmetric: bool, steps: int, seed: int, course: tu
     def batch() -> tuple[SingleArray, Gradient]:
         tile = rng.integers(len(targets), size=_BATCH, dtype=np.int32)
         offsets = rng.standard_normal((_BATCH, 3)) * rng.choice(stage.misses, (_BATCH, 1))
-        warps = np.eye(3) + rng.standard_normal((_BATCH, 3, 3)) * [[0.04, 0.03, 0], [0.03, 0.04, 0], [0.03, 0.03, 0.1]]
+        warps = np.eye(3) + rng.standard_normal((_BATCH, 3, 3)) * [[0.04, 0.03, 0], [0.03, 0.04, 0], [0.04, 0.04, 0.15]]
         if midline:
             warps[::2, :, 0] *= -1
         origins, present = targets[tile] - np.einsum("mij,mj->mi", warps, offsets), seen[tile]

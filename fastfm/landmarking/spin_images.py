@@ -108,10 +108,10 @@ def _spin(
             kept += bins[2, j] > zero
         image = images[i]
         for k in range(kept):
-            j = np.uint32(inside[k])
-            ring, level = np.int32(bins[0, j]), np.int32(bins[1, j])
-            outer, up = (bins[0, j] - single(ring)) * bins[2, j], bins[1, j] - single(level)
-            inner, at = bins[2, j] - outer, np.uint64(ring * LEVELS + level)
+            n = np.uint32(inside[k])
+            ring, level = np.int32(bins[0, n]), np.int32(bins[1, n])
+            outer, up = (bins[0, n] - single(ring)) * bins[2, n], bins[1, n] - single(level)
+            inner, at = bins[2, n] - outer, np.uint64(ring * LEVELS + level)
             image[at] += inner - inner * up
             image[at + np.uint64(1)] += inner * up
             image[at + np.uint64(LEVELS)] += outer - outer * up

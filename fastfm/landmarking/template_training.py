@@ -6,6 +6,7 @@ import numpy as np
 
 from fastfm.core.arrays import BoolArray, FloatArray, IntArray, SingleArray
 from fastfm.geometry.mesh import Mesh, lengths
+from fastfm.geometry.point_sets import nearest_points
 from fastfm.landmarking.candidates import find_peaks
 from fastfm.landmarking.spin_images import similarity_maps, spin_images, whitened
 from fastfm.landmarking.surface_samples import SPACING, sample_surface
@@ -36,7 +37,7 @@ class SpinSamples:
 def collect_spin_images(mesh: Mesh, truth: FloatArray, rng: np.random.Generator, *, whole: bool) -> SpinSamples:
     """With `whole`, all of the surface follows the landmarks; else a few places."""
     surface = sample_surface(mesh)
-    nearest = ((surface.points**2).sum(1) - 2 * truth @ surface.points.T).argmin(1)
+    nearest = nearest_points(truth, surface.points)
     others = rng.permutation(np.setdiff1d(np.arange(len(surface.points)), nearest))
     picked = np.append(nearest, others if whole else others[:_BACKGROUND])
     images, normals = spin_images(surface.points[picked], surface.normals[picked], surface)

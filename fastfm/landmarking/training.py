@@ -16,7 +16,7 @@ from fastfm.landmarking.finding import find
 from fastfm.landmarking.regressor_training import STAGES, Tiles, collect_tiles, train_regressors
 from fastfm.landmarking.surface import index_surface
 from fastfm.landmarking.template_training import SpinSamples, collect_spin_images, train_templates
-from fastfm.model.landmarker import Constellation, Landmarker
+from fastfm.model.landmarker import Calibration, Constellation, Landmarker
 from fastfm.statistics.procrustes import align
 
 Example = tuple[Mesh, Mapping[str, FloatArray]]
@@ -27,7 +27,8 @@ _LESSONS = 320  # scans are varied until there are this many, and at least once
 _STEPS_A_LESSON = 2.0
 _FRAME = 60  # scans that give the mean
 _WHOLE = 40  # scans that give the statistics of the candidates
-_LENIENT = 0.7  # the recognition that is expected until it has been measured
+_UNCALIBRATED = Calibration(np.ones(1), np.ones(1), 0.5)
+_BIN = 200  # held-out points for each step of the calibration
 _HELD_OUT = 12  # with one fold, every twelfth person is held out
 
 
@@ -103,8 +104,18 @@ def train_landmarker(
         raise CohortError("no face was found on most held-out scans: does each label mean the same on all scans?")
     if folds > 1:
         landmarker = learn(fold >= 0)
-    calibration, recognition = np.nanquantile(errors / radii, 0.95), _LENIENT * np.nanmedian(recognised)
-    return Training(replace(landmarker, calibration=float(calibration), recognition=float(recognition)), errors)
+    found = np.isfinite(errors)
+    return Training(
+        replace(landmarker, calibration=_calibration(errors[found], radii[found], recognised[found])), errors
+    )
+
+
+def _calibration(errors: FloatArray, radii: FloatArray, recognised: FloatArray) -> Calibration:
+    """Bin by bin, since the regressors are too modest about easy points and too sure of hard ones."""
+    bins = np.array_split(np.argsort(radii), max(len(radii) // _BIN, 1))
+    nominal = np.array([np.median(radii[members]) for members in bins])
+    measured = np.sort(nominal * [np.quantile(errors[members] / radii[members], 0.95) for members in bins])
+    return Calibration(nominal, measured / nominal, _UNCALIBRATED.recognition * float(np.median(recognised)))
 
 
 def learn_landmarker(
@@ -117,7 +128,7 @@ def learn_landmarker(
         train_regressors([lesson.tiles[k] for lesson in lessons], frame, twins is not None, stage, steps, seed, mapper)
         for k, stage in enumerate(STAGES)
     )
-    return Landmarker(labels, replace(frame, shape=prior), spin, stages, 1.0, _LENIENT)
+    return Landmarker(labels, replace(frame, shape=prior), spin, stages, _UNCALIBRATED)
 
 
 def _on_example(

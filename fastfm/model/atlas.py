@@ -1,8 +1,8 @@
 """What a cohort teaches about correspondence: all that registering another face needs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from fastfm.core.arrays import FloatArray, IntArray
+from fastfm.core.arrays import BoolArray, FloatArray, IntArray
 from fastfm.geometry.surface_points import SurfacePoints
 from fastfm.model.prior import DeformationPrior
 from fastfm.statistics.pca import ShapeModel
@@ -19,6 +19,11 @@ class Template:
     labels: tuple[str, ...]
     layout: FloatArray  # (L, 2), where the landmarks are pinned
     landmarks: SurfacePoints  # where they lie on the triangles; -1 for one outside the template
+
+    def covered_by(self, measured: BoolArray) -> "Template":
+        """With the coverage of these faces, shape (m, n), and of their mirror images."""
+        share = measured.mean(0)
+        return replace(self, coverage=(share + share[self.mirror]) / 2)
 
 
 @dataclass(frozen=True, eq=False)

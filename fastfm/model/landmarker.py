@@ -42,13 +42,24 @@ class Regressors:
 
 
 @dataclass(frozen=True, eq=False)
+class Calibration:
+    """What held-out scans showed."""
+
+    nominal: FloatArray  # (k,), rising radii of 95 % regions as the regressors and the prior give them, mm
+    factors: FloatArray  # (k,), by which those must grow to hold 95 %
+    recognition: float  # the share of the landmarks that the regressors see clearly on a usual scan
+
+    def radii(self, nominal: FloatArray) -> FloatArray:
+        return nominal * np.interp(nominal, self.nominal, self.factors)
+
+
+@dataclass(frozen=True, eq=False)
 class Landmarker:
     labels: tuple[str, ...]
     constellation: Constellation
     spin: SpinTemplates
     stages: tuple[Regressors, ...]  # coarse to fine
-    calibration: float  # measured over nominal radius of the 95 % regions
-    recognition: float = 1.0  # the share of the landmarks that the regressors see clearly on a usual scan
+    calibration: Calibration
 
     @property
     def mean(self) -> FloatArray:

@@ -139,7 +139,7 @@ def test_wrong_units_are_named():
 
 
 def test_a_face_that_is_hardly_recognised_is_for_review():
-    demanding = replace(bundled_landmarker(), recognition=2.0)
+    demanding = replace(bundled_landmarker(), calibration=replace(bundled_landmarker().calibration, recognition=2.0))
     assert "clearly recognised" in prepare.prepare_face(sample(0)[0], demanding).verdict.reason
 
 

@@ -3,10 +3,12 @@ import pytest
 
 from fastfm.core.errors import CohortError, InputError
 from fastfm.geometry.closest_point import build_tree, closest_points
+from fastfm.geometry.mesh import lengths, submesh, triangles_within
 from fastfm.io.models import bundled_landmarker, load_landmarker, save_landmarker
 from fastfm.landmarking.augmentation import varied
-from fastfm.landmarking.prepare import prepare_face
+from fastfm.landmarking.prepare import prepare_example, prepare_face
 from fastfm.landmarking.training import train_landmarker
+from fastfm.model.given import GivenLandmarks
 from tests.samples import sample
 
 NAMES = {"tip": "prn", "chin": "pg", "eye_l": "ex_l", "eye_r": "ex_r", "mouth_l": "ch_l", "mouth_r": "ch_r"}
@@ -49,3 +51,10 @@ def test_variations_carry_their_landmarks_along():
         assert np.abs(points - face.landmarks.points).mean() > 0.3
         gaps.append(np.median(closest_points(points, build_tree(mesh)).distances))
     assert max(gaps) < 0.4
+
+
+def test_a_small_crop_is_not_taken_for_centimetres():
+    mesh, truth = example(0)
+    crop = submesh(mesh, triangles_within(mesh, lengths(mesh.vertices - truth["tip"]) < 50))[0]
+    points = prepare_example(crop, GivenLandmarks.of(truth))[1]
+    assert lengths(points["eye_l"] - points["eye_r"]) == pytest.approx(lengths(truth["eye_l"] - truth["eye_r"]))
