@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -44,10 +45,10 @@ def read_table(path: PathLike, required: Sequence[str]) -> list[dict[str, str]]:
 def split_rows(text: str, *, otherwise: str = ",") -> list[Row]:
     """The rows that hold anything, split at the delimiter that the lines share, or `otherwise` if there is none."""
     lines = [re.sub(r'"[^"]*"', "x", line).strip() for line in text[:100_000].splitlines() if line.strip()]
-    counts = {mark: sum(mark in line for line in lines) for mark in "\t;|,"}
-    # The comma comes last, because beside any of the others it is a decimal mark.
-    enough = max(max(counts.values()) / 2, len(lines) / 4)
-    delimiter = next((mark for mark, count in counts.items() if count > enough), otherwise)
+    # A delimiter comes equally often in each line, header included; a decimal comma or a semicolon in a note does not.
+    tallies = {mark: Counter(line.count(mark) for line in lines if mark in line) for mark in "\t;|,"}
+    delimiter = max(tallies, key=lambda mark: max(tallies[mark].values(), default=0))  # the comma loses a tie
+    delimiter = delimiter if tallies[delimiter].total() > len(lines) / 4 else otherwise
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
     rows = [(reader.line_num, [_text(cell) for cell in cells]) for cells in reader]
     comment = "#" if delimiter == " " else "# "

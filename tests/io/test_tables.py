@@ -67,3 +67,9 @@ def test_a_full_disk_leaves_the_old_file_and_nothing_else(tmp_path, monkeypatch)
     with pytest.raises(WriteError, match=r"a\.csv: No space"):
         write_atomically(tmp_path / "a.csv", b"new")
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("a.csv", "old")]
+
+
+@pytest.mark.parametrize("note", ["asleep; crying", "left|right", "a\tb"])
+def test_another_delimiter_in_every_note_does_not_split_the_rows(tmp_path, note):
+    (tmp_path / "subjects.csv").write_text(f"id,subject,note\na,1,{note}\nb,2,{note}\nc,3,{note}\n")
+    assert [row["note"] for row in read_table(tmp_path / "subjects.csv", ["id"])] == [note] * 3
