@@ -8,16 +8,24 @@ FOLDER holds adult.npz. The scans are kept in WORK (2 GB), so a second run only 
 import argparse
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 
+from bench.cohorts import cohort
 from bench.simulation.heads import population
+from bench.simulation.score import read_points
 from bench.simulation.variety import marks_of, varied_scan
 from fastfm.core.threads import one_thread
 from fastfm.geometry.mesh import Mesh
+from fastfm.io.meshes import read_mesh
 from fastfm.io.models import save_landmarker
+from fastfm.landmarking.calibration import calibrated, try_on
+from fastfm.landmarking.prepare import prepare_example
 from fastfm.landmarking.training import Example, train_landmarker
+from fastfm.model.given import GivenLandmarks
+from fastfm.model.landmarker import Landmarker
 
 
 @dataclass(frozen=True)
@@ -37,6 +45,19 @@ class VariedScans(Sequence):
         return Mesh(vertices, triangles), dict(zip(population("infant").landmarks, points, strict=True))
 
 
+def recalibrated(landmarker: Landmarker, scans: VariedScans) -> Landmarker:
+    """On ordinary cohorts too: the varied scans alone are so hard that the regions would be too wide for most."""
+    examples = [scans[index] for index in range(0, len(scans), 24)]  # half of those that training held out
+    trials = [try_on(landmarker, mesh, np.array(list(marks.values()))) for mesh, marks in examples]
+    for kind, raw in product(("infant", "adult"), (False, True)):
+        folder = cohort(scans.work, kind, 45, 1, raw=raw)
+        for path in sorted((folder / "scans").iterdir()):
+            truth = GivenLandmarks.of(read_points(folder / "landmarks" / f"{path.stem}.csv"))
+            mesh, marks = prepare_example(read_mesh(path), truth, units="mm")
+            trials.append(try_on(landmarker, mesh, np.array([marks[label] for label in landmarker.labels])))
+    return calibrated(landmarker, trials)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("work", type=Path)
@@ -47,8 +68,9 @@ def main() -> None:
     heads = population("infant"), population("adult")
     upright = dict(zip(heads[0].landmarks, sum(marks_of(head, head.mean) for head in heads) / 2, strict=True))
     with one_thread():
-        training = train_landmarker(VariedScans(args.work, 2000), folds=1, upright=upright, effort=0.6)
-    save_landmarker(args.out, training.landmarker)
+        scans = VariedScans(args.work, 2000)
+        training = train_landmarker(scans, folds=1, upright=upright, effort=0.6)
+        save_landmarker(args.out, recalibrated(training.landmarker, scans))
     print(f"held out: {len(training.errors)} scans, {training.failed} failed, {np.nanmean(training.errors):.2f} mm")
 
 

@@ -19,7 +19,7 @@ SMALLEST_SET = 4  # points that have a shape, and a telling median
 _SCALES = (1.0, 10.0, 100.0, 1000.0, 0.1, 0.01, 0.001)
 _ON_SURFACE, _OFF_SURFACE = 3.0, 8.0  # between the two, a point is doubtful
 _TYPICALLY_ON, _TYPICALLY_OFF = 1.0, 2.5  # the same for the median of a set
-_WIDEST_GAP = 60.0  # from a point on a lost part to what is left of the scan
+_WIDEST_GAP = 120.0  # from a point on a lost part to what is left of the scan
 _CHANGE_COST = 0.5  # another reading must fit this much better than the one that the file states
 
 

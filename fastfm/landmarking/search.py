@@ -18,7 +18,7 @@ from fastfm.model.landmarker import Landmarker
 
 _SEEDS = 30_000  # tuples listed
 _GROWTHS = 400  # of which at most this many are grown,
-_AFTER_SUCCESS = 8  # and this many more once most landmarks are included
+_AFTER_SUCCESS = 12  # and this many more once most landmarks are included
 _MOST = 0.6
 _ANGLE = np.radians(40)
 _DEVIATIONS = 2.5
@@ -44,21 +44,20 @@ def search(candidates: Candidates, landmarker: Landmarker) -> list[Solution]:
         if included:
             solutions.append(Solution(chosen, included, cost))
         if included > len(chosen) / 3:
-            seeds = _promising(seeds, chosen.take(candidates.landmark))
+            seeds = _promising(seeds, chosen.take(candidates.landmark) == np.arange(len(candidates.rank)))
         if included > _MOST * len(chosen):
             budget = min(budget, _AFTER_SUCCESS)
     # The order of the slides' score, included + exp(-cost), whose second term would underflow.
     return sorted(solutions, key=lambda solution: (-solution.included, solution.cost))
 
 
-def _promising(seeds: IntArray, chosen: IntArray) -> IntArray:
-    """The seeds that differ from a solution, then those that add a landmark to three of its own.
-
-    `chosen`, shape (n,), is the solution's choice for the landmark of each candidate.
-    """
-    known = (chosen == np.arange(len(chosen))).take(seeds) @ np.ones(4, int)
-    adding = (chosen < 0).take(seeds) @ np.ones(4, int)
-    return np.concatenate([seeds.compress(known < 3, axis=0), seeds.compress((known == 3) & (adding > 0), axis=0)])
+def _promising(seeds: IntArray, known: BoolArray) -> IntArray:
+    """The seeds that differ from a solution, whose candidates are `known`, then one for each candidate beside it."""
+    novel = ~known.take(seeds)
+    count = novel @ np.ones(4, int)
+    beside = seeds.compress(count == 1, axis=0)
+    firsts = np.sort(np.unique(beside[novel[count == 1]], return_index=True)[1])
+    return np.concatenate([seeds.compress(count > 1, axis=0), beside[firsts]])
 
 
 def _pair_features(points: FloatArray, normals: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:

@@ -9,14 +9,14 @@ import numpy as np
 from fastfm.core.arrays import BoolArray, FloatArray
 from fastfm.core.errors import CohortError, InputError
 from fastfm.core.mapper import Mapper, Result, map_serially, or_raise
-from fastfm.geometry.mesh import Mesh, lengths
+from fastfm.geometry.mesh import Mesh
 from fastfm.landmarking.augmentation import varied
+from fastfm.landmarking.calibration import UNCALIBRATED, Trial, calibrated, try_on
 from fastfm.landmarking.constellation_training import learn_frame, learn_prior, normals_at, turned_upright, twins_of
-from fastfm.landmarking.finding import find
 from fastfm.landmarking.regressor_training import STAGES, Tiles, collect_tiles, train_regressors
 from fastfm.landmarking.surface import index_surface
 from fastfm.landmarking.template_training import SpinSamples, collect_spin_images, train_templates
-from fastfm.model.landmarker import Calibration, Constellation, Landmarker
+from fastfm.model.landmarker import Constellation, Landmarker
 from fastfm.statistics.procrustes import align
 
 Example = tuple[Mesh, Mapping[str, FloatArray]]
@@ -24,11 +24,9 @@ Example = tuple[Mesh, Mapping[str, FloatArray]]
 FEWEST_SCANS = 6
 LANDMARK_COUNTS = range(5, 101)
 _LESSONS = 320  # scans are varied until there are this many, and at least once
-_STEPS_A_LESSON = 2.0
+_STEPS_A_LESSON, _FEWEST_STEPS = 2.0, 200
 _FRAME = 60  # scans that give the mean
 _WHOLE = 40  # scans that give the statistics of the candidates
-_UNCALIBRATED = Calibration(np.ones(1), np.ones(1), 0.5)
-_BIN = 200  # held-out points for each step of the calibration
 _HELD_OUT = 12  # with one fold, every twelfth person is held out
 
 
@@ -92,33 +90,23 @@ def train_landmarker(
 
     def learn(kept: BoolArray) -> Landmarker:
         taken = [lesson for index in np.flatnonzero(kept) for lesson in lessons[index]]
-        return learn_landmarker(labels, frame, taken, round(effort * _STEPS_A_LESSON * len(taken)), seed, mapper)
+        steps = max(round(effort * _STEPS_A_LESSON * len(taken)), _FEWEST_STEPS)
+        return _learn(labels, frame, taken, steps, seed, mapper)
 
     fold = person % (min(folds, person.max() + 1) if folds > 1 else _HELD_OUT)
     trials = []
     for held_out in range(fold.max() + 1 if folds > 1 else 1):
         landmarker = learn(fold != held_out)
         trials += each(partial(_trial, landmarker), np.flatnonzero(fold == held_out).tolist(), "testing")
-    errors, radii, recognised = np.array(trials).swapaxes(0, 1)
+    errors = np.array([trial.errors for trial in trials])
     if np.isnan(errors).mean() > 0.5:
         raise CohortError("no face was found on most held-out scans: does each label mean the same on all scans?")
     if folds > 1:
         landmarker = learn(fold >= 0)
-    found = np.isfinite(errors)
-    return Training(
-        replace(landmarker, calibration=_calibration(errors[found], radii[found], recognised[found])), errors
-    )
+    return Training(calibrated(landmarker, trials), errors)
 
 
-def _calibration(errors: FloatArray, radii: FloatArray, recognised: FloatArray) -> Calibration:
-    """Bin by bin, since the regressors are too modest about easy points and too sure of hard ones."""
-    bins = np.array_split(np.argsort(radii), max(len(radii) // _BIN, 1))
-    nominal = np.array([np.median(radii[members]) for members in bins])
-    measured = np.sort(nominal * [np.quantile(errors[members] / radii[members], 0.95) for members in bins])
-    return Calibration(nominal, measured / nominal, _UNCALIBRATED.recognition * float(np.median(recognised)))
-
-
-def learn_landmarker(
+def _learn(
     labels: tuple[str, ...], frame: Constellation, lessons: list[Lesson], steps: int, seed: int, mapper: Mapper
 ) -> Landmarker:
     twins = twins_of(labels, frame)
@@ -128,7 +116,7 @@ def learn_landmarker(
         train_regressors([lesson.tiles[k] for lesson in lessons], frame, twins is not None, stage, steps, seed, mapper)
         for k, stage in enumerate(STAGES)
     )
-    return Landmarker(labels, replace(frame, shape=prior), spin, stages, _UNCALIBRATED)
+    return Landmarker(labels, replace(frame, shape=prior), spin, stages, UNCALIBRATED)
 
 
 def _on_example(
@@ -161,10 +149,5 @@ def _lessons(frame: Constellation, count: int, seed: int, index: int, mesh: Mesh
     return lessons
 
 
-def _trial(landmarker: Landmarker, index: int, mesh: Mesh, points: FloatArray) -> FloatArray:
-    """The error of each landmark, its nominal radius and the share recognised, shape (3, L)."""
-    finding = find(index_surface(mesh), landmarker, refine=True)
-    if finding is None:
-        return np.full((3, len(points)), np.nan)
-    errors = lengths(finding.landmarks.points - points)
-    return np.array([errors, finding.landmarks.uncertainty, np.full_like(errors, finding.recognised)])
+def _trial(landmarker: Landmarker, index: int, mesh: Mesh, points: FloatArray) -> Trial:
+    return try_on(landmarker, mesh, points)

@@ -39,12 +39,13 @@ def stamps(folder):
 
 
 def start_sabotaged(*arguments):
-    def no_core_file():
+    def as_at_a_terminal():
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # a background job inherits its being ignored
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
     call = [sys.executable, "-c", SABOTAGED, *map(str, arguments)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return psutil.Popen(call, start_new_session=True, preexec_fn=no_core_file, **pipes)
+    return psutil.Popen(call, start_new_session=True, preexec_fn=as_at_a_terminal, **pipes)
 
 
 def assert_end(processes):

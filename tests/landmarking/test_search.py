@@ -86,18 +86,27 @@ def test_growth_follows_the_slides(landmarker, seed):
     assert cost == pytest.approx(slow_cost, rel=1e-3)
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_pruning_loses_nothing_against_the_exhaustive_search(landmarker, seed):
-    candidates, truth = planted(landmarker, seed)
+def exhaustive_search(candidates, landmarker):
     work, results = growth.start_growth(candidates, landmarker), []
     for nodes in combinations(range(len(candidates.rank)), 4):
         if len(set(candidates.landmark[list(nodes)])) == 4:
             chosen = np.empty(len(LABELS), np.int32)
             included, cost = growth.grow(work, np.array(nodes, np.int32), chosen)
             results.append((included + np.exp(-cost), chosen.tolist()))
-    best = search(candidates, landmarker)[0]
-    assert best.chosen.tolist() == max(results)[1]
-    assert (best.chosen == truth)[truth >= 0].sum() >= 6  # a wrong candidate can be as plausible as a right one
+    return np.array(max(results)[1])
+
+
+def test_pruning_loses_no_right_landmark_against_the_exhaustive_search(landmarker):
+    """The two may differ where wrong candidates happen to fit, since only the exhaustive one starts from them."""
+    same, right = 0, np.zeros(2)
+    for seed in range(40):
+        candidates, truth = planted(landmarker, seed)
+        pruned, exhaustive = search(candidates, landmarker)[0].chosen, exhaustive_search(candidates, landmarker)
+        assert (pruned >= 0).sum() >= (exhaustive >= 0).sum() - 1
+        same += (pruned == exhaustive).all()
+        right += [(chosen == truth)[truth >= 0].sum() for chosen in (pruned, exhaustive)]
+    assert same >= 36
+    assert right[0] >= right[1] >= 0.97 * 40 * 7
 
 
 def test_regression_infers_missing_points_better_than_the_mean_and_knows_how_well():
