@@ -29,6 +29,18 @@ def against_meshmonk(folder: Path) -> dict[str, float]:
     }
 
 
+def unrefined(folder: Path) -> dict[str, float]:
+    out = built(folder, "--no-refine")
+    figures, rows = score("correspondence", folder, out / "registered"), read_table(out / "scans.csv", ["in_model"])
+    return {
+        "--no-refine: error, mm": figures["mean"],
+        "--no-refine: coverage": figures["coverage"],
+        "--no-refine: flipped": figures["flipped"],
+        "--no-refine: scans missing": figures["missing"],
+        "--no-refine: scans left out of the model": sum(row["in_model"] != "true" for row in rows),
+    }
+
+
 def new_over_built(folder: Path, larger: Path) -> float:
     """`larger` begins with the scans of `folder`. All are scored together, so that a shared slide would show."""
     out, scans = built(folder), sorted((larger / "scans").iterdir())
@@ -46,7 +58,8 @@ def measure(work: Path, seed: int) -> dict[str, float]:
     figures = {}
     for kind in ("infant", "adult"):
         for raw in (False, True):
-            compared = against_meshmonk(cohort(work, kind, COUNT, seed, raw=raw))
+            folder = cohort(work, kind, COUNT, seed, raw=raw)
+            compared = against_meshmonk(folder) | unrefined(folder)
             figures |= {f"{'raw ' * raw}{kind}: {name}": value for name, value in compared.items()}
         ratio = new_over_built(cohort(work, kind, COUNT, seed), cohort(work, kind, COUNT + NEW, seed))
         figures[f"{kind}: error of {NEW} registered scans over that of the built ones"] = ratio
