@@ -7,15 +7,15 @@ import igl
 
 import fastfm
 from bench.cohorts import built, cohort
+from bench.simulation.scans import simulate
 from bench.speed.headline import afresh
 from bench.timing import call_seconds
 
 
-def _of_size(mesh: fastfm.Mesh, factor: int) -> fastfm.Mesh:
-    """The same surface with 4 to the power of `factor` times as many vertices."""
-    if factor < 0:
-        return fastfm.Mesh(*igl.qslim(mesh.vertices, mesh.triangles, int(len(mesh.triangles) * 4.0**factor))[:2])
-    return fastfm.Mesh(*igl.upsample(mesh.vertices, mesh.triangles, factor)) if factor else mesh
+def _sizes(work: Path, seed: int, mesh: fastfm.Mesh) -> list[fastfm.Mesh]:
+    """From about 10,000 to 2 million vertices."""
+    coarse = fastfm.read_mesh(simulate(work / "coarse", "infant", 1, seed, spacing=2.3) / "scans" / "s0000.ply")
+    return [coarse, mesh, *(fastfm.Mesh(*igl.upsample(mesh.vertices, mesh.triangles, steps)) for steps in (1, 3))]
 
 
 def measure(work: Path, seed: int) -> dict[str, float]:
@@ -34,8 +34,7 @@ def measure(work: Path, seed: int) -> dict[str, float]:
         for count in (10, 45):
             seconds[f"{name}, {count} scans, command"] = afresh(out, name, *first, *paths[:count]) / count
             seconds[f"{name}, {count} scans, API"] = call_seconds(partial(verb, meshes[:count], jobs=1), 1) / count
-    for factor in (-1, 0, 1, 3):
-        mesh = _of_size(meshes[0], factor)
+    for mesh in _sizes(work, seed + 1, meshes[0]):
         fastfm.write_mesh(work / "sized.ply", mesh)
         name = f"register, one scan of {len(mesh.vertices):,} vertices"
         seconds[f"{name}, command"] = afresh(out, "register", file, work / "sized.ply")
