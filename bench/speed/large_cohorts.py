@@ -53,6 +53,7 @@ def timed_build(files: list[Path], out: Path, jobs: int) -> tuple[float, float]:
     """Seconds, and the peak of the resident GB summed over all processes, which counts shared pages in each."""
     start, peak = time.perf_counter(), 0
     run = psutil.Popen([sys.executable, "-m", "fastfm", "build", *files, "-o", out, "-q", "--jobs", str(jobs)])
+    run.cpu_affinity(run.cpu_affinity()[:jobs])  # or the threads that hash files would use every core
     while True:
         with suppress(psutil.NoSuchProcess):
             peak = max(peak, sum(process.memory_info().rss for process in [run, *run.children()]))

@@ -82,7 +82,7 @@ def build_face_model(
         return Mesh(registrations[members[position]].vertices, atlas.template.triangles)
 
     members, people, cohort = decompose_members()
-    for position, doubt in wrong_correspondences(cohort, people, misfits[members], load, scale=scale).items():
+    for position, doubt in wrong_correspondences(cohort, people, misfits[members], load, scale, mapper).items():
         forced = bool(candidates[members[position]].forced)
         memberships[members[position]] = Membership(forced, "" if forced else doubt, Verdict((doubt,)))
     if not all(memberships[i].in_model for i in members):

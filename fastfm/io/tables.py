@@ -89,10 +89,10 @@ def parse_number(text: str) -> float:
 
 
 def _cell(value: object) -> str:
+    if isinstance(value, (float, np.floating)):  # first, since nearly every cell is one
+        return "" if math.isnan(value) else f"{value:.10g}" if isinstance(value, float) else str(value)
     if isinstance(value, bool | np.bool_):
         return str(value).lower()
-    if isinstance(value, float | np.floating):
-        return "" if math.isnan(value) else f"{value:.10g}" if isinstance(value, float) else str(value)
     if isinstance(value, int | np.integer):
         return str(value)
     text = "" if value is None else str(value).replace("\r", "\n")  # the writer quotes only its own line ending
