@@ -106,6 +106,37 @@ def lobed_lump(a: Anatomy) -> np.ndarray:
     return np.outer(ramp((18 - distance) / 10) * (7 + lobes), normal)
 
 
+
+def lateral_cleft(a: Anatomy) -> np.ndarray:
+    """Macrostomia: one corner of the mouth lies far out, and a furrow runs on from it towards the ear."""
+    corner = a.marks["ch_l"]
+    x, y, _ = (a.points - corner).T
+    furrow = ramp((x + 3) / 4) * ramp((28 - x) / 12) * ramp((5 - abs(y - 0.3 * x)) / 4) * a.front
+    drawn = np.outer(a.around(corner + 3 * X, 24), a.rng.uniform(7, 10) * np.array([1, 0.2, -0.8]))
+    return drawn - np.outer(furrow * a.rng.uniform(3, 5), [0.7, 0, 0.7])
+
+
+def small_half(a: Anatomy) -> np.ndarray:
+    """Hemifacial microsomia: one side of the jaw is short and flat, and draws the chin and the mouth to it."""
+    angle = (a.marks["oi_l"] + a.marks["ch_l"]) / 2 + [8, -8, 0]
+    flattened = np.outer(a.around(angle, 55), a.rng.uniform(7, 10) * np.array([-1, 0.6, -0.2]))
+    return flattened + np.outer(a.jaw, [a.rng.uniform(3, 6), 1, -2])
+
+
+def bifid_nose(a: Anatomy) -> np.ndarray:
+    """Frontonasal dysplasia: a broad nose with a furrow down its middle."""
+    x, tip = a.points[:, 0], a.marks["prn"]
+    nose = ramp(1.6 * a.around(0.7 * tip + 0.3 * a.marks["n"], 27))
+    furrow = nose * np.exp(-((x / 4) ** 2)) * ramp(a.points[:, 1] / 4)
+    return np.outer(nose * np.tanh(x / 6), a.rng.uniform(3, 5) * X) - np.outer(furrow, a.rng.uniform(5, 7) * Z)
+
+
+def bulging_eye(a: Anatomy) -> np.ndarray:
+    """Proptosis: something behind one eye pushes it forward and down."""
+    eye = (a.marks["en_l"] + a.marks["ex_l"]) / 2
+    return np.outer(ramp(1.4 * a.around(eye, 21)), a.rng.uniform(6, 9) * np.array([0.2, -0.4, 1]))
+
+
 def flat_back(a: Anatomy) -> np.ndarray:
     """Plagiocephaly: one half of the head is pushed forward."""
     x = a.points[:, 0]
@@ -131,6 +162,8 @@ def keel(a: Anatomy) -> np.ndarray:
 
 FACE = {f.__name__: f for f in (cleft, double_cleft, small_jaw, flat_midface, wide_eyes, lump, lobed_lump)}
 FACE["open_cleft"] = cleft  # its floor is left unscanned
+# Written after the bundled landmarker's last training, so that nothing in it can have been made to suit them.
+UNSEEN = {f.__name__: f for f in (lateral_cleft, small_half, bifid_nose, bulging_eye)}
 HEAD = {f.__name__: f for f in (flat_back, long_head, short_head, keel)}
 
 
@@ -141,4 +174,4 @@ def displacement(name: str, points: np.ndarray, normals: np.ndarray, landmarks: 
     local = (points - points[landmarks["sn"]]) * flip / size
     twin = {"_l": "_r", "_r": "_l"} if flip[0] < 0 else {}
     marks = {label[:-2] + twin.get(label[-2:], label[-2:]): local[vertex] for label, vertex in landmarks.items()}
-    return (FACE | HEAD)[name](Anatomy(local, normals * flip, marks, rng)) * flip * size
+    return (FACE | UNSEEN | HEAD)[name](Anatomy(local, normals * flip, marks, rng)) * flip * size
