@@ -6,11 +6,12 @@ from scipy.spatial.transform import Rotation
 
 from fastfm.geometry.closest_point import build_tree, closest_points
 from fastfm.geometry.landmark_set import mirror_order
-from fastfm.geometry.mesh import Mesh, lengths
+from fastfm.geometry.mesh import Mesh, lengths, submesh, triangles_within
 from fastfm.io.points.given_points import GivenLandmarks
 from fastfm.landmarks.face import prepare_face
+from fastfm.landmarks.indexed_scan import index_scan
 from fastfm.landmarks.whole_face.relief import relief_features
-from fastfm.landmarks.whole_face.sighting import sight
+from fastfm.landmarks.whole_face.sighting import sharpen, sight
 from fastfm.landmarks.whole_face.u_net import convolve
 from fastfm.morphable.file.model_files import bundled_landmarker
 from fastfm.statistics.procrustes import align
@@ -59,6 +60,17 @@ def test_a_rough_placement_gives_the_same_points(network, face):
     rough = Rotation.from_rotvec([6, -8, 5], degrees=True).apply(face.landmarks.points) * 1.06 + [3, -4, 2]
     near, far = (sight(network, face.mesh, points).points for points in (face.landmarks.points, rough))
     assert lengths(near - far).mean() < 0.4
+
+
+def test_ears_that_were_not_scanned_do_not_follow_the_first_placement(network, face):
+    ears = [face.landmarks.labels.index(label) for label in ("t_l", "t_r", "oi_l", "oi_r")]
+    front = face.mesh.vertices[:, 2] > face.landmarks["t_l"][2] + 30
+    surface = index_scan(submesh(face.mesh, triangles_within(face.mesh, front))[0])
+    small, large = (
+        sharpen(surface, sight(network, surface.fine.mesh, scale * face.landmarks.points), bundled_landmarker())
+        for scale in (0.97, 1.03)
+    )
+    assert lengths(small.regression.points - large.regression.points)[ears].mean() < 1
 
 
 def test_semilandmarks_lie_on_the_skin_and_change_sides_in_a_mirror(face):

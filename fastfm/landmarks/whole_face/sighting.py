@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from fastfm.core.arrays import FloatArray
+from fastfm.geometry.closest_point import closest_points
 from fastfm.geometry.mesh import Mesh, lengths
 from fastfm.landmarks.indexed_scan import IndexedScan
 from fastfm.landmarks.landmarker import Landmarker
 from fastfm.landmarks.regressors.cascade import Refined, look_closely
-from fastfm.landmarks.shape_prior import Observations, regress
+from fastfm.landmarks.shape_prior import Observations, ShapeEstimate, ShapePrior, regress
 from fastfm.landmarks.whole_face.face_network import FaceNetwork, Sighted, look
 from fastfm.statistics.procrustes import align
 
@@ -17,6 +18,8 @@ _LOOKS = 4
 _NOTHING = 0.1  # with less of the landmarks in view, a second look is wasted
 _SETTLED = 3.0  # mm on a face of mean size, between the pose of a look and the pose that it found
 _DISCORD = 3.0  # standard deviations, beyond which a close look has seen something else
+_BEYOND = 6.0  # mm from the scan, where no surface guides the network any more
+_DISTRUST = 10.0  # how many times wider its guess is then taken to be
 
 
 def sight(network: FaceNetwork, mesh: Mesh, landmarks: FloatArray) -> Sighted:
@@ -48,4 +51,14 @@ def sharpen(surface: IndexedScan, sighted: Sighted, landmarker: Landmarker) -> R
     points = points + np.einsum("la,lad->ld", shares * offsets, close.axes)
     variances = (1 - shares) * deviations**2 + shares * (1 - shares) * offsets**2
     estimate = replace(whole, points=points, deviations=np.sqrt(variances.mean(1)))
-    return Refined(estimate, close, np.minimum(sighted.presence[:count], 2 * presence))
+    presence = np.minimum(sighted.presence[:count], 2 * presence)
+    return Refined(_steadied(estimate, presence, surface, prior), close, presence)
+
+
+def _steadied(estimate: ShapeEstimate, presence: FloatArray, surface: IndexedScan, prior: ShapePrior) -> ShapeEstimate:
+    """Points beyond the scan's edge follow the others. The network guesses them as well, but anew for each pose."""
+    distances = closest_points(estimate.points, surface.fine).distances / estimate.pose.scale
+    beyond = np.minimum(2 * (1 - presence), 1) * np.minimum(distances / _BEYOND, 1)
+    seen = Observations.round(estimate.points, estimate.deviations * (1 + _DISTRUST * beyond))
+    moves = regress(prior.shape, seen).points - estimate.points
+    return replace(estimate, points=estimate.points + beyond[:, None] * moves)
