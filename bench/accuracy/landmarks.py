@@ -25,7 +25,7 @@ from fastfm.morphable.file.model_files import bundled_landmarker
 OWN_POINTS = ("prn", "sn", "ex_l", "ex_r", "ch_l", "ch_r")
 
 
-def within_regions(scans: Path, out: Path) -> dict[str, float]:
+def ranking(scans: Path, out: Path) -> dict[str, float]:
     errors, radii = [], []
     for path in sorted((out / "landmarks").glob("*.csv")):
         truth, found = read_points(scans / "landmarks" / path.name), read_points(path)
@@ -33,17 +33,20 @@ def within_regions(scans: Path, out: Path) -> dict[str, float]:
         radii += [float(row["uncertainty"]) for row in read_table(path, ["uncertainty"]) if row["label"] in truth]
     errors, radii = np.array(errors), np.array(radii)
     large = radii > np.median(radii)
-    return {
-        "true points within the 95 % regions, %": 100 * (errors < radii).mean(),
-        "error in the larger half of the regions over the smaller": errors[large].mean() / errors[~large].mean(),
-    }
+    return {"error in the larger half of the regions over the smaller": errors[large].mean() / errors[~large].mean()}
 
 
 def scored(scans: Path, out: Path) -> dict[str, float]:
     figures, rows = score("landmarks", scans, out / "landmarks"), read_table(out / "scans.csv", ["status"])
-    return {
-        "mean error, mm": figures["mean"],
-        "worst scan, mm": figures["worst"],
+    names = {
+        "mean": "mean error, mm",
+        "unbiased": "without each label's habitual offset, mm",
+        "worst": "worst scan, mm",
+        "radius": "median radius of the 95 % regions, mm",
+        "held": "labels in the regions",
+        "held_unbiased": "labels in the regions, without the offsets",
+    }
+    return {name: figures[key] for key, name in names.items() if key in figures} | {
         "failed or missing": figures["failed"] + figures["missing"],
         "ok, %": 100 * np.mean([row["status"] == "ok" for row in rows]),
     }
@@ -68,7 +71,8 @@ def _rigid_against_flexible(scans: Path) -> dict[str, float]:
         surface, row = index_scan(mesh), []
         for model in models.values():
             points = regress(model.shape_prior.shape, next(placements(surface.coarse.mesh, model))).points
-            row.append(lengths(closest_points(points, surface.fine).points - [truth[k] for k in model.labels]).mean())
+            placed = dict(zip(model.labels, closest_points(points, surface.fine).points, strict=True))
+            row.append(np.mean([lengths(placed[label] - truth[label]) for label in truth]))
         errors.append(row)
     return {f"SRILF with a {name} model, mm": error for name, error in zip(models, np.mean(errors, 0), strict=True)}
 
@@ -85,7 +89,7 @@ def _moved(scans: Path, seed: int) -> float:
 
 
 def _own_set(scans: Path) -> float:
-    """Six of the 23, and glabella, menton, the cheeks and the brows; 40 scans train and the other 60 test."""
+    """Six of the usual points, and glabella, menton, the cheeks and the brows; 40 scans train and the other 60 test."""
     heads = read_truth(scans, "s0000")[0]
     mean, region = heads.surface(heads.mean), face_region(heads)[0]
     at = {label: mean[vertex] for label, vertex in heads.landmarks.items()}
@@ -118,7 +122,7 @@ def measure(work: Path, seed: int) -> dict[str, float]:
         for raw in (False, True):
             scans = cohort(work, kind, 100, seed, raw=raw)
             out = built(scans, command="landmark")
-            rows = scored(scans, out) | within_regions(scans, out)
+            rows = scored(scans, out) | ranking(scans, out)
             if raw:
                 rows["moved by another pose and vertex order, mm"] = _moved(scans, seed)
             else:

@@ -106,7 +106,6 @@ def lobed_lump(a: Anatomy) -> np.ndarray:
     return np.outer(ramp((18 - distance) / 10) * (7 + lobes), normal)
 
 
-
 def lateral_cleft(a: Anatomy) -> np.ndarray:
     """Macrostomia: one corner of the mouth lies far out, and a furrow runs on from it towards the ear."""
     corner = a.marks["ch_l"]
