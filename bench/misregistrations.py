@@ -7,14 +7,19 @@ from scipy.spatial.transform import Rotation
 
 from bench.simulation.heads import Population
 from fastfm.geometry.closest_point import build_tree, closest_points
+from fastfm.geometry.landmark_set import Landmarks
 from fastfm.geometry.mesh import Mesh, lengths
+from fastfm.geometry.point_sets import squared_distances
 from fastfm.landmarks.face import Face
 
 MISHAPS = ("shifted", "scattered", "rolled", "scaled", "mouth", "eyes", "ears")
 
 
 def mislabelled(face: Face, mishap: str, severity: float, rng: np.random.Generator) -> Face:
-    """With landmarks that are wrong, yet on the surface and as sure as before. A `severity` of 1 is about 12 mm."""
+    """With landmarks that are wrong, yet on the surface and as sure as before, and semilandmarks that agree with them.
+
+    A `severity` of 1 is about 12 mm.
+    """
     points, centre = face.landmarks.points.copy(), face.landmarks.points.mean(0)
     names = np.array([label.split("_")[0] for label in face.landmarks.labels])
     angle, either = rng.uniform(0, 2 * np.pi), severity * rng.choice([-1, 1])
@@ -28,13 +33,20 @@ def mislabelled(face: Face, mishap: str, severity: float, rng: np.random.Generat
         case "scaled":
             points += (points - centre) * [0.25 * either, 0.25 * either, 0]
         case "mouth":
-            points[np.isin(names, ["ls", "li", "sl", "pg", "ch", "cph"]), 1] += 12 * either
+            points[np.isin(names, ["ls", "sto", "li", "sl", "pg", "gn", "ch", "cph"]), 1] += 12 * either
         case "eyes":
             points[np.isin(names, ["en", "ex", "n"]), 1] += 16 * either
         case "ears":
             points[np.isin(names, ["t", "oi"])] += 35 * severity * np.array([0, np.sin(angle), abs(np.cos(angle))])
-    points = np.where(face.landmarks.measured[:, None], closest_points(points, build_tree(face.mesh)).points, points)
-    return replace(face, landmarks=replace(face.landmarks, points=points))
+    tree, more = build_tree(face.mesh), face.semilandmarks
+
+    def placed(marks: Landmarks, at: np.ndarray) -> Landmarks:
+        return replace(marks, points=np.where(marks.measured[:, None], closest_points(at, tree).points, at))
+
+    if more is not None:
+        weights = squared_distances(more.points, face.landmarks.points).clip(1) ** -2
+        more = placed(more, more.points + weights @ (points - face.landmarks.points) / weights.sum(1, keepdims=True))
+    return replace(face, landmarks=placed(face.landmarks, points), semilandmarks=more)
 
 
 def unusual_head(heads: Population, mode: int, deviations: float, rng: np.random.Generator) -> np.ndarray:

@@ -62,9 +62,10 @@ def unusual_figures(model: FaceModel, kind: str, rng: np.random.Generator) -> di
     for mode, deviations in extremes:
         head = unusual_head(heads, mode, deviations, rng)
         vertices, _, ok = registered(model, Mesh(*scan(heads, heads.surface(head), rng, False, 1.2)))
-        true = heads.surface(head)[[heads.landmarks[label] for label in template.labels]]
-        misses = lengths(template.landmarks.interpolate(template.triangles, vertices) - true)
-        oks += [ok] * int(misses[template.landmarks.triangle >= 0].max() < 2 * WRONG)
+        ours = dict(zip(template.labels, template.landmarks.interpolate(template.triangles, vertices), strict=True))
+        placed = [label for label, on in zip(template.labels, template.landmarks.triangle, strict=True) if on >= 0]
+        true = {label: heads.surface(head)[heads.landmarks[label]] for label in placed if label in heads.landmarks}
+        oks += [ok] * int(max(lengths(ours[label] - point) for label, point in true.items()) < 2 * WRONG)
     return {f"of {len(extremes)} faces 4 deviations out, rightly registered": len(oks), "of those faces, ok": sum(oks)}
 
 
@@ -91,10 +92,11 @@ def dummy_figures(model: FaceModel, faces: list[Face]) -> dict[str, float]:
     shares, oks = [], 0
     for face in faces:
         vertices, result, ok = registered(model, with_dummy(face))
-        shares.append(result.measured[lengths((vertices - face.landmarks["ls"])[:, :2]) < 8].mean())
+        lip = np.flatnonzero(result.measured & (lengths((vertices - face.landmarks["ls"])[:, :2]) < 8))
+        shares.append(np.isin(lip, result.suspect.vertices).mean() if result.suspect else 0)
         oks += ok
     return {
-        "share of the lip behind a dummy marked as measured": np.mean(shares),
+        "share of a dummy marked as suspect": np.mean(shares),
         "scans with a dummy that are ok": oks,
     }
 

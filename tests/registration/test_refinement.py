@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import fastfm
 from bench.accuracy.template import PAPER, without_chin
 from bench.misregistrations import mislabelled, unusual_head, with_dummy
 from bench.patients import cheek_of, swell
@@ -149,6 +150,12 @@ def test_an_open_mouth_is_followed_though_the_cohort_had_none():
     result = register(face)
     assert error_of(result, head, face) < 1.5
     assert result.verdict.status == "ok"
+
+
+@pytest.mark.parametrize("index", range(3))
+def test_a_sleeping_face_is_ok_though_the_cohort_was_awake(index):
+    asleep = scanned(head_of(index) + population("infant").expressions[2])
+    assert fastfm.register("standard", asleep.mesh).status == "ok"
 
 
 @pytest.mark.parametrize("deviations", [-4, 4])

@@ -22,9 +22,11 @@ _MOST_MISSED = 0.08
 _MOST_FOLDED = 0.002  # of all vertices
 _ALIKE, _VERY_ALIKE = 0.42, 0.7  # least mean correlation with the reference's features; the second under a conflict
 _UNLIKE, _UNLIKE_IF_DRAGGED, _UNLIKE_EYES = 0.33, 0.5, 0.26  # of the nose or mouth, and of both eyes
-_DRAGGED = 2.5  # in an infant's millimetres, like the next
+_DRAGGED, _EYES_DRAGGED = 2.5, 4.5  # in an infant's millimetres, like the next
 _RIM_DRAGGED = 7.5
 _OFFSET, _MEAN_OFFSET = 5.5, 1.45  # mm, of one feature and of all
+# Closing an eye moves its creases by up to so many mm, and no shift then makes it this like an open one.
+_LID_TRAVEL, _SAME_EYE = 8.0, 0.55
 _SLIGHT_CONFLICT, _CONFLICT = 1.2, 3.0  # an infant's millimetres
 
 
@@ -74,18 +76,20 @@ def judge(reference: Reference, regions: list[Region], evidence: Evidence) -> Ve
 
 def _astray(matches: list[Match], dragged: FloatArray) -> Iterator[str]:
     """A feature that is unlike the reference's may be closed or grimacing, unless it has been dragged as well."""
-    eyes = [match.correlation for match in matches if match.region.name.endswith("eye")]
+    eyes = [match.correlation for match in matches if match.region.is_eye]
     for match in matches:
-        moved = dragged[match.region.vertices].mean() > _DRAGGED
-        if match.region.name.endswith("eye"):
-            unlike = moved and np.mean(eyes) < _UNLIKE_EYES
+        moved, allowed = dragged[match.region.vertices].mean(), _OFFSET
+        if match.region.is_eye:
+            unlike = moved > _EYES_DRAGGED and np.mean(eyes) < _UNLIKE_EYES
+            allowed = _OFFSET if match.best > _SAME_EYE else _LID_TRAVEL
         else:
-            unlike = match.correlation < (_UNLIKE_IF_DRAGGED if moved else _UNLIKE)
-        if unlike or match.offset > _OFFSET:
+            unlike = match.correlation < (_UNLIKE_IF_DRAGGED if moved > _DRAGGED else _UNLIKE)
+        if unlike or match.offset > allowed:
             yield match.region.name
 
 
 def _all_astray(matches: list[Match], landmark_conflict: float) -> bool:
-    """A landmark in conflict with the rest may be a patient's, if the features bear it out."""
-    correlation, offset = np.mean([(match.correlation, match.offset) for match in matches], axis=0)
+    """Unlike eyes may be asleep. A landmark in conflict may be a patient's, if the features bear it out."""
+    telling = [match for match in matches if not match.region.is_eye or match.correlation > _ALIKE] or matches
+    correlation, offset = np.mean([(match.correlation, match.offset) for match in telling], axis=0)
     return bool(offset > _MEAN_OFFSET or correlation < (_VERY_ALIKE if landmark_conflict > _CONFLICT else _ALIKE))

@@ -1,7 +1,7 @@
 """Whether a registration has its eyes, nose and mouth where the reference has them.
 
 The test compares ridges and creases vertex by vertex, so it is blind to the size and proportions
-of a face: an unusual face that is rightly registered passes, and a fit_surface along the surface does not.
+of a face: an unusual face that is rightly registered passes, and a slide along the surface does not.
 """
 
 from dataclasses import dataclass
@@ -28,12 +28,17 @@ class Region:
     squared: SingleArray
     distances: FloatArray  # (shifts,), in an infant's millimetres; the middle one is 0
 
+    @property
+    def is_eye(self) -> bool:
+        return self.name.endswith("eye")
+
 
 @dataclass(frozen=True)
 class Match:
     region: Region
     correlation: float  # of the detail, as it is registered
     offset: float  # mm by which the reference's would have to move to match best
+    best: float  # the correlation there
 
 
 def feature_regions(reference: Reference) -> list[Region]:
@@ -75,7 +80,8 @@ def match_features(
         if energies[still] > _SEEN * region.squared[still].sum():
             correlations = region.shifted @ own / np.sqrt(energies * (own @ own) + 1e-30)
             best = (correlations - _SOFT * region.distances).argmax()
-            matches.append(Match(region, float(correlations[still]), region.distances[best] * reference.unit))
+            offset = region.distances[best] * reference.unit
+            matches.append(Match(region, float(correlations[still]), offset, float(correlations[best])))
     return matches
 
 
