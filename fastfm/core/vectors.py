@@ -11,12 +11,20 @@ Matrix = tuple[Vector, Vector, Vector]  # rows
 
 
 @subroutine
+def unsigned(index: int) -> int:
+    """An index that is not negative, in a form that spares the kernel the test for one."""
+    return index & 0x7FFFFFFF
+
+
+@subroutine
 def row(points: NDArray[Any], index: int) -> Vector:
+    index = unsigned(index)
     return points[index, 0], points[index, 1], points[index, 2]
 
 
 @subroutine
 def set_row(points: NDArray[Any], index: int, value: Vector) -> None:
+    index = unsigned(index)
     points[index, 0], points[index, 1], points[index, 2] = value
 
 

@@ -7,12 +7,11 @@ from fastfm.core.arrays import KERNEL_LAYOUT, FloatArray, IntArray
 from fastfm.core.errors import InputError
 from fastfm.core.kernel import kernel, subroutine
 from fastfm.core.records import record
-from fastfm.core.vectors import Vector, add, dot, row, scaled, set_row, subtract
+from fastfm.core.vectors import Vector, add, dot, row, scaled, set_row, subtract, unsigned
 from fastfm.geometry.mesh import Mesh
 from fastfm.geometry.surface_points import SurfacePoints
 
-_MANY = 20_000  # queries
-_LEAF = 4  # triangles
+_MANY = 500  # queries
 TREE_DEPTH = 128  # more than the bits of a key
 
 
@@ -31,14 +30,15 @@ class ClosestPoints(SurfacePoints):
     distances: FloatArray  # (m,); infinite where nothing is within reach
 
 
-def build_tree(mesh: Mesh) -> TriangleTree:
+def build_tree(mesh: Mesh, leaf: int = 4) -> TriangleTree:
+    """With more triangles to a `leaf`, it is quicker to build and slower to ask."""
     count = len(mesh.triangles)
     if not count:
         raise InputError("a mesh without triangles has no closest points")
     keys, order = _morton_order(mesh.vertices, mesh.triangles)
     corners = mesh.triangles.take(order, axis=0)
     boxes, links = np.empty((2 * count, 6)), np.empty((2 * count, 2), np.int32)
-    nodes = _build(mesh.vertices, corners, keys, boxes, links)
+    nodes = _build(mesh.vertices, corners, keys, leaf, boxes, links)
     return TriangleTree(mesh, order, corners, boxes[:nodes], links[:nodes])
 
 
@@ -89,22 +89,22 @@ def _morton_keys(vertices: FloatArray, triangles: IntArray, keys: NDArray[np.int
 
 
 @kernel
-def _build(vertices: FloatArray, corners: IntArray, keys: NDArray[np.int64], boxes: FloatArray, links: IntArray) -> int:
+def _build(
+    vertices: FloatArray, corners: IntArray, keys: NDArray[np.int64], leaf: int, boxes: FloatArray, links: IntArray
+) -> int:
     links[0, 0], links[0, 1] = 0, len(corners)
     node, nodes = 0, 1
     while node < nodes:
         first, count = links[node, 0], links[node, 1]
-        if count > _LEAF:
+        if count > leaf:
             # Split where the highest differing bit of the keys changes; their low half makes them unique.
             low, high = first + 0, first + count - 1
             differing = keys[low] ^ keys[high]
             while high - low > 1:
                 middle = (low + high) >> 1
-                change = keys[first] ^ keys[middle]
-                if change < (change ^ differing):
-                    low = middle
-                else:
-                    high = middle
+                change = keys[first] ^ keys[unsigned(middle)]
+                before = (change - (change ^ differing)) >> 63  # a mask, since a branch would be a coin toss
+                low, high = middle & before | low & ~before, high & before | middle & ~before
             links[nodes, 0], links[nodes, 1] = first, high - first
             links[nodes + 1, 0], links[nodes + 1, 1] = high, first + count - high
             links[node, 0], links[node, 1] = nodes, 0
@@ -120,7 +120,7 @@ def _build(vertices: FloatArray, corners: IntArray, keys: NDArray[np.int64], box
         least, most = (np.inf, np.inf, np.inf), (-np.inf, -np.inf, -np.inf)
         for t in range(first, first + count):
             for corner in range(3):
-                x, y, z = row(vertices, corners[t, corner])
+                x, y, z = row(vertices, corners[unsigned(t), corner])
                 least = min(least[0], x), min(least[1], y), min(least[2], z)
                 most = max(most[0], x), max(most[1], y), max(most[2], z)
         set_row(boxes, node, least)
@@ -130,10 +130,17 @@ def _build(vertices: FloatArray, corners: IntArray, keys: NDArray[np.int64], box
 
 @subroutine
 def _squared_box_distance(boxes: FloatArray, node: int, point: Vector) -> float:
+    node = unsigned(node)
     x = max(max(boxes[node, 0] - point[0], point[0] - boxes[node, 3]), 0.0)
     y = max(max(boxes[node, 1] - point[1], point[1] - boxes[node, 4]), 0.0)
     z = max(max(boxes[node, 2] - point[2], point[2] - boxes[node, 5]), 0.0)
     return x * x + y * y + z * z
+
+
+@subroutine
+def _outside(value: float, a: float, b: float, c: float) -> float:
+    """By how much `value` misses the range of the other three."""
+    return max(max(min(a, min(b, c)) - value, value - max(a, max(b, c))), 0.0)
 
 
 @subroutine
@@ -177,8 +184,12 @@ def _closest(
             if not gap < best:
                 continue
             for t in range(links[node, 0], links[node, 0] + links[node, 1]):
-                a = row(vertices, corners[t, 0])
-                b, c = subtract(row(vertices, corners[t, 1]), a), subtract(row(vertices, corners[t, 2]), a)
+                at = unsigned(t)
+                a, b, c = row(vertices, corners[at, 0]), row(vertices, corners[at, 1]), row(vertices, corners[at, 2])
+                x, y = _outside(query[0], a[0], b[0], c[0]), _outside(query[1], a[1], b[1], c[1])
+                if x * x + y * y + _outside(query[2], a[2], b[2], c[2]) ** 2 > best:
+                    continue
+                b, c = subtract(b, a), subtract(c, a)
                 u, v = _closest_in_triangle(subtract(query, a), b, c)
                 point = add(a, add(scaled(b, u), scaled(c, v)))
                 squared = dot(subtract(point, query), subtract(point, query))

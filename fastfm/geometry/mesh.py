@@ -9,7 +9,7 @@ from fastfm.core.arrays import KERNEL_LAYOUT, BoolArray, ByteArray, FloatArray, 
 from fastfm.core.errors import InputError
 from fastfm.core.kernel import kernel
 from fastfm.core.records import brief_repr
-from fastfm.core.vectors import add, cross, row, scaled, set_row, subtract
+from fastfm.core.vectors import add, cross, row, scaled, set_row, subtract, unsigned
 
 
 @dataclass(frozen=True, init=False, eq=False)
@@ -75,7 +75,7 @@ def with_triangles(mesh: Mesh, triangles: ArrayLike, old: IntArray | None = None
 def area_vectors(mesh: Mesh) -> FloatArray:
     """Each triangle's normal times its area, shape (t, 3)."""
     vectors = np.empty((len(mesh.triangles), 3))
-    _area_vectors(mesh.vertices, mesh.triangles, vectors, np.zeros_like(mesh.vertices))
+    _area_vectors(mesh.vertices, mesh.triangles, vectors, np.empty((0, 3)))
     return vectors
 
 
@@ -92,7 +92,7 @@ def vertex_areas(mesh: Mesh) -> FloatArray:
 def vertex_normals(mesh: Mesh) -> FloatArray:
     """Area-weighted unit normals, shape (n, 3); zero at a vertex with no triangle."""
     sums = np.zeros_like(mesh.vertices)
-    _area_vectors(mesh.vertices, mesh.triangles, np.empty((len(mesh.triangles), 3)), sums)
+    _area_vectors(mesh.vertices, mesh.triangles, np.empty((0, 3)), sums)
     return normalised(sums)
 
 
@@ -114,6 +114,13 @@ def submesh(mesh: Mesh, kept: BoolArray) -> tuple[Mesh, IntArray]:
     return with_triangles(mesh, triangles, old[:count]), old[:count]
 
 
+def in_order_of_use(mesh: Mesh) -> Mesh:
+    """The vertices numbered as the triangles first name them, so that neighbours lie together in memory."""
+    triangles, old = np.empty_like(mesh.triangles), np.empty(len(mesh.vertices) + 1, np.int32)
+    _number_by_use(mesh.triangles.reshape(-1), np.full(len(mesh.vertices), -1, np.int32), triangles.reshape(-1), old)
+    return with_triangles(mesh, triangles, old[:-1])
+
+
 def triangles_within(mesh: Mesh, kept: BoolArray) -> BoolArray:
     """Which triangles have all three corners among the `kept` vertices."""
     corners = kept.take(mesh.triangles)
@@ -122,13 +129,16 @@ def triangles_within(mesh: Mesh, kept: BoolArray) -> BoolArray:
 
 @kernel
 def _area_vectors(vertices: FloatArray, triangles: IntArray, vectors: FloatArray, sums: FloatArray) -> None:
+    """Each triangle's vector, or their sum around each vertex: whichever has room."""
     for t in range(len(triangles)):
         a = row(vertices, triangles[t, 0])
         b, c = subtract(row(vertices, triangles[t, 1]), a), subtract(row(vertices, triangles[t, 2]), a)
         vector = scaled(cross(b, c), 0.5)
-        set_row(vectors, t, vector)
-        for corner in range(3):
-            set_row(sums, triangles[t, corner], add(row(sums, triangles[t, corner]), vector))
+        if len(vectors):
+            set_row(vectors, t, vector)
+        else:
+            for corner in range(3):
+                set_row(sums, triangles[t, corner], add(row(sums, triangles[t, corner]), vector))
 
 
 @kernel
@@ -146,3 +156,16 @@ def _renumber(triangles: IntArray, kept: BoolArray, new: IntArray, result: IntAr
                 result[written, corner] = new[triangles[t, corner]]
             written += 1
     return count
+
+
+@kernel
+def _number_by_use(corners: IntArray, new: IntArray, result: IntArray, old: IntArray) -> None:
+    count = 0
+    for corner in range(len(corners)):
+        vertex = unsigned(corners[corner])
+        fresh = new[vertex] >> 31  # a mask, since a branch would be mispredicted
+        result[corner] = new[vertex] = new[vertex] + (count + 1 & fresh)
+        old[unsigned(count)], count = vertex, count - fresh
+    for vertex in range(len(new)):
+        if new[vertex] < 0:
+            old[count], count = vertex, count + 1

@@ -8,11 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastfm.core.arrays import KERNEL_LAYOUT, BoolArray, IntArray
-from fastfm.core.kernel import kernel
+from fastfm.core.kernel import kernel, subroutine
+from fastfm.core.vectors import unsigned
 from fastfm.geometry.mesh import Mesh, with_triangles
 
 BOUNDARY = -1  # no other triangle has this edge
 CROWDED = -2  # more than two triangles have it
+
+_FANS = 256
 
 Unsigned = NDArray[np.uint32]  # spares a kernel the test for a negative index
 
@@ -61,9 +64,7 @@ def split_bow_ties(mesh: Mesh, twins: IntArray) -> tuple[Mesh, IntArray]:
     """
     count = len(mesh.vertices)
     corners, copied = np.full(mesh.triangles.size, -1, np.int32), np.empty(mesh.triangles.size, np.int32)
-    copies = _split_fans(
-        mesh.triangles.view(np.uint32).ravel(), twins.reshape(-1), np.zeros(count, bool), corners, copied
-    )
+    copies = _split_fans(mesh.triangles.reshape(-1), twins.reshape(-1), np.full(count, -1, np.int32), corners, copied)
     old = np.concatenate([np.arange(count, dtype=np.int32), copied[:copies]])
     return with_triangles(mesh, corners.reshape(-1, 3), old) if copies else mesh, old
 
@@ -127,20 +128,40 @@ def _compare_twins(starts: IntArray, twins: IntArray, same: BoolArray) -> None:
         same[edge] = twins[edge] >= 0 and starts[np.uint32(twins[edge])] == starts[edge]
 
 
+@subroutine
+def _next_in_fan(twins: IntArray, corner: int) -> int:
+    """Negative at the end of an open fan."""
+    corner = unsigned(corner)
+    return int(twins[unsigned(corner - 1 + 3 * (corner % 3 == 0))])
+
+
 @kernel
-def _split_fans(old: Unsigned, twins: IntArray, taken: BoolArray, new: IntArray, copied: IntArray) -> int:
+def _split_fans(old: IntArray, twins: IntArray, firsts: IntArray, new: IntArray, copied: IntArray) -> int:
+    # A vertex stays with its first open fan, which is walked from its start, or else with its first fan.
+    for corner in range(len(old) - 1, -1, -1):
+        firsts[unsigned(old[corner])] = corner
+    for corner in range(len(old) - 1, -1, -1):
+        if twins[corner] < 0:
+            firsts[old[corner]] = corner
+    # Many fans are walked a step at a time, and without a branch, so that the processor can overlap them.
+    for low in range(0, len(firsts), _FANS):
+        walking = 0
+        for corner in firsts[low : low + _FANS]:
+            if corner >= 0:
+                copied[walking], walking = corner, walking + 1
+        while walking:
+            going_on = 0
+            for corner in copied[:walking]:
+                new[unsigned(corner)] = vertex = old[unsigned(corner)]
+                copied[unsigned(going_on)] = following = _next_in_fan(twins, corner)
+                going_on += (following >= 0) & (following != firsts[unsigned(vertex)])
+            walking = going_on
     copies = 0
-    for closed in range(2):  # open fans first, each from the half-edge that it starts with
+    for closed in range(2):
         for first in range(len(old)):
-            if (closed or twins[first] < 0) and new[first] < 0:
-                vertex = np.int64(old[first])
-                if taken[old[first]]:
-                    copied[copies] = vertex
-                    vertex = np.int64(len(taken) + copies)
-                    copies += 1
-                taken[old[first]] = True
-                corner = np.uint32(first)
-                while corner < len(old) and new[corner] < 0:
-                    new[corner] = vertex
-                    corner = np.uint32(twins[np.uint32(corner - 1 if corner % np.uint32(3) else corner + 2)])
+            if new[first] < 0 and (closed or twins[first] < 0):
+                copied[copies], corner = old[first], first
+                while corner >= 0 and new[corner] < 0:
+                    new[corner], corner = len(firsts) + copies, _next_in_fan(twins, corner)
+                copies += 1
     return copies

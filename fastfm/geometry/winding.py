@@ -83,14 +83,19 @@ def _two_sides(twins: IntArray, miswound: BoolArray, stack: IntArray, put_off: I
 
 @kernel
 def _moments(vertices: FloatArray, triangles: IntArray, parts: IntArray, origins: FloatArray, sums: FloatArray) -> None:
-    for t in range(len(triangles)):
-        p, a = parts[t], row(vertices, triangles[t, 0])
-        b, c = subtract(row(vertices, triangles[t, 1]), a), subtract(row(vertices, triangles[t, 2]), a)
-        normal, centre = cross(b, c), add(subtract(a, row(origins, p)), scaled(add(b, c), 1 / 3))
-        area = np.sqrt(dot(normal, normal))
-        sums[p, 0] += area
-        sums[p, 1] += dot(normal, centre)
-        sums[p, 2] += area * dot(centre, centre)
+    first = 0
+    while first < len(triangles):  # a run of triangles of one part is summed in registers
+        part, origin, t = parts[first], row(origins, parts[first]), first
+        scalars, centres, normals = (0.0, 0.0, 0.0), (0.0, 0.0, 0.0), (0.0, 0.0, 0.0)
+        while t < len(triangles) and parts[t] == part:
+            a = row(vertices, triangles[t, 0])
+            b, c = subtract(row(vertices, triangles[t, 1]), a), subtract(row(vertices, triangles[t, 2]), a)
+            normal, centre = cross(b, c), add(subtract(a, origin), scaled(add(b, c), 1 / 3))
+            area = np.sqrt(dot(normal, normal))
+            scalars = add(scalars, (area, dot(normal, centre), area * dot(centre, centre)))
+            centres, normals, t = add(centres, scaled(centre, area)), add(normals, normal), t + 1
         for axis in range(3):
-            sums[p, 3 + axis] += area * centre[axis]
-            sums[p, 6 + axis] += normal[axis]
+            sums[part, axis] += scalars[axis]
+            sums[part, 3 + axis] += centres[axis]
+            sums[part, 6 + axis] += normals[axis]
+        first = t

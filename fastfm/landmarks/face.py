@@ -12,7 +12,7 @@ from fastfm.core.verdict import Verdict
 from fastfm.cranium.craniometry import LEVEL, Head, measure_head
 from fastfm.geometry.cleaning import Cleaned, clean_mesh
 from fastfm.geometry.landmark_set import Landmarks
-from fastfm.geometry.mesh import Mesh, lengths
+from fastfm.geometry.mesh import Mesh, in_order_of_use, lengths
 from fastfm.geometry.point_sets import Similarity
 from fastfm.io.meshes.saved_mesh import SavedMesh
 from fastfm.io.points.given_points import GivenLandmarks, spread
@@ -96,7 +96,8 @@ def prepare_face(
     head_level: float = LEVEL,
 ) -> Face:
     """Raises ScanError if there is no face, and InputError if the mesh or the given points cannot be used."""
-    saved, scan, searching = SavedMesh.of(mesh), clean_mesh(mesh), FaceSearch(landmarker, units, bool(mirrored), refine)
+    saved, scan = SavedMesh.of(mesh), clean_mesh(in_order_of_use(mesh))
+    searching = FaceSearch(landmarker, units, bool(mirrored), refine)
     given = given.on_ras_scan() if given is not None and saved.ras else given
     located, mended, verdict = searching.locate(scan), saved.notes + scan.mended, saved.verdict
     swapped = False
@@ -114,7 +115,7 @@ def prepare_face(
     reading, landmarks = located.reading, located.finding.landmarks
     to_face, whole = (
         align(landmarks.points, landmarker.mean, scale=reading.units == "unknown"),
-        reading.surface.fine.mesh,
+        reading.surface.mesh,
     )
     carriers = reading.carriers(landmarks)
     posed = Mesh(to_face(whole.vertices), whole.triangles, whole.colours)

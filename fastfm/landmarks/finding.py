@@ -15,12 +15,13 @@ from fastfm.landmarks.indexed_scan import IndexedScan
 from fastfm.landmarks.landmarker import Landmarker
 from fastfm.landmarks.regressors.cascade import ON_SURFACE, Refined, refine_landmarks
 from fastfm.landmarks.shape_prior import Observations, ShapeEstimate, regress
-from fastfm.landmarks.srilf.placements import placements
+from fastfm.landmarks.srilf.placements import best_placement, placements
 from fastfm.landmarks.units import SIZES
 from fastfm.landmarks.whole_face.sighting import sharpen, sight
 
 _FACE = 0.4  # with less of the landmarks recognised, it is no face
 _SURE = 0.6
+_PLAIN = 0.6  # share of the landmarks that SRILF includes
 _SHARP = 1.5  # mm on a face of mean size; a observation this vague counts half
 _STRANGE = 4.0
 _VAGUE = 6.0  # mm, median radius of the 95 % regions
@@ -50,8 +51,10 @@ def _recognised(refined: Refined, landmarker: Landmarker) -> float:
 
 def find(surface: IndexedScan, landmarker: Landmarker, *, refine: bool) -> Finding | None:
     """None if the mesh shows no face. Without `refine` it is SRILF's own choice, for `judged` to pass or refuse."""
+    if refine and landmarker.network and (plain := _plain_face(surface, landmarker)):
+        return plain
     best: Finding | None = None
-    for seen in placements(surface.coarse.mesh, landmarker):
+    for seen in placements(surface.coarse_mesh, landmarker):
         start = regress(landmarker.shape_prior.shape, seen)
         finding = (
             _refined_finding(surface, start, landmarker) if refine else _own_finding(surface, seen, start, landmarker)
@@ -61,6 +64,15 @@ def find(surface: IndexedScan, landmarker: Landmarker, *, refine: bool) -> Findi
             if best.sure:
                 break
     return best
+
+
+def _plain_face(surface: IndexedScan, landmarker: Landmarker) -> Finding | None:
+    """The network needs only a rough frame, and the rough parts of most scans give it one."""
+    share, seen = best_placement(surface.survey(landmarker.spin), landmarker)
+    if share < _PLAIN:
+        return None
+    finding = _refined_finding(surface, regress(landmarker.shape_prior.shape, seen), landmarker)
+    return finding if finding.sure and not finding.verdict.doubts else None
 
 
 def judged(surface: IndexedScan, own: Finding, landmarker: Landmarker) -> Finding | None:
@@ -118,7 +130,7 @@ def _following(semilandmarks: Landmarks, landmarks: FloatArray, moves: FloatArra
 def _refined_finding(surface: IndexedScan, start: ShapeEstimate, landmarker: Landmarker) -> Finding:
     semilandmarks = None
     if network := landmarker.network:
-        sighted = sight(network, surface.fine.mesh, start.points)
+        sighted = sight(network, surface.mesh, start.points)
         refined, rest = sharpen(surface, sighted, landmarker), np.s_[len(landmarker.labels) :]
         radii = RADIUS_PER_SIGMA * sighted.deviations[rest]
         semilandmarks = _labelled(

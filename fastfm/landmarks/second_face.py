@@ -6,7 +6,7 @@ from fastfm.geometry.cleaning import Cleaned
 from fastfm.geometry.mesh import lengths, submesh, triangles_within
 from fastfm.landmarks.interpretation import FaceSearch, Located, Unit, in_millimetres
 from fastfm.landmarks.neighbourhoods import FEWEST_TRIANGLES, gathered
-from fastfm.landmarks.screening import PROMISING, beyond, included_share
+from fastfm.landmarks.screening import PROMISING, beyond, included_share, share_elsewhere
 from fastfm.landmarks.units import SMALLEST_SIDE
 
 _OWN = 22.0  # mm around the first face's landmarks, left out of the search
@@ -32,9 +32,9 @@ def second_face(scan: Cleaned, first: Located, searching: FaceSearch) -> Located
 
 
 def _beside(first: Located, searching: FaceSearch) -> bool:
-    mesh, points = first.reading.surface.coarse.mesh, first.finding.landmarks.points
-    has_room = beyond(mesh.vertices[::8], points, _ROOM).sum() > 20
-    return bool(has_room and included_share(mesh, searching.landmarker, points) > PROMISING)
+    surface, points, landmarker = first.reading.surface, first.finding.landmarks.points, searching.landmarker
+    has_room = beyond(surface.coarse_mesh.vertices[::8], points, _ROOM).sum() > 20
+    return bool(has_room and share_elsewhere(surface.survey(landmarker.spin), landmarker, points) > PROMISING)
 
 
 def _apart(scan: Cleaned, first: Located, searching: FaceSearch) -> bool:

@@ -2,7 +2,15 @@ import numpy as np
 import pytest
 
 from fastfm.core.errors import InputError
-from fastfm.geometry.mesh import Mesh, area_vectors, submesh, triangles_within, vertex_areas, vertex_normals
+from fastfm.geometry.mesh import (
+    Mesh,
+    area_vectors,
+    in_order_of_use,
+    submesh,
+    triangles_within,
+    vertex_areas,
+    vertex_normals,
+)
 from tests.samples import sheet
 
 
@@ -39,3 +47,12 @@ def test_a_submesh_keeps_its_triangles_in_place():
 def test_bad_arrays_are_named(vertices, triangles, cause):
     with pytest.raises(InputError, match=cause):
         Mesh(vertices, triangles)
+
+
+def test_vertices_in_order_of_use_make_the_same_surface():
+    rng = np.random.default_rng(0)
+    mesh = Mesh(rng.normal(size=(30, 3)), rng.integers(0, 25, (12, 3)), rng.integers(0, 256, (30, 3)))
+    ordered, old = in_order_of_use(mesh), list(dict.fromkeys([*mesh.triangles.ravel(), *range(30)]))
+    np.testing.assert_array_equal(ordered.vertices, mesh.vertices[old])
+    np.testing.assert_array_equal(ordered.colours, mesh.colours[old])
+    np.testing.assert_array_equal(np.take(old, ordered.triangles), mesh.triangles)

@@ -37,3 +37,20 @@ def test_tiles_equal_whole_pictures_within_their_reach():
     for tile, centre, rows in zip(depth_tiles(build_tree(mesh), centres, axes, 12, 3), centres, axes, strict=True):
         points = (mesh.vertices - centre) @ rows.T + [5.5, 5.5, 0]
         np.testing.assert_allclose(tile, slow_depths(points, mesh.triangles, 12, 3), atol=1e-4)
+
+
+def test_many_triangles_of_all_sizes_over_a_ground_and_from_one_side():
+    rng = np.random.default_rng(2)
+    points = (
+        rng.uniform(0, 60, (400, 1, 3)) + rng.normal(size=(400, 3, 3)) * rng.choice([1, 40], (400, 1, 1))
+    ).reshape(-1, 3)
+    triangles, ground = np.arange(1200, dtype=np.int32).reshape(-1, 3), np.full((60, 60), 30, np.float32)
+    a, b, c = points[triangles].transpose(1, 0, 2)
+    expected = slow_depths(points - [0, 0, 30], triangles[np.cross(b - a, c - a)[:, 2] > 0], 60, 20)
+    depth = rasterise(points, triangles, 60, 60, ground=ground, reach=20, one_sided=True)[0]
+    np.testing.assert_allclose(depth, expected, atol=1e-4)
+
+
+def test_a_triangle_with_a_missing_corner_is_not_drawn():
+    points = np.array([[0, 0, 1], [9, 0, 1], [0, 9, 1], [np.nan, 3, 2], [np.inf, 9, 2]])
+    assert set(rasterise(points, np.array([[0, 1, 3], [0, 1, 2], [0, 4, 2]]), 10, 10)[1].ravel()) == {-1, 1}

@@ -34,7 +34,7 @@ def test_a_convolution_is_the_sum_over_its_window(side, stride):
     picture, filters, biases = (rng.standard_normal(s, np.float32) for s in ((40, 120, 9), (side, side, 9, 5), 5))
     padded = np.pad(picture, [((side - 1) // 2, side)] * 2 + [(0, 0)])
     expected = biases + sum(padded[y : y + 40, x : x + 120] @ filters[y, x] for y in range(side) for x in range(side))
-    np.testing.assert_allclose(convolve(picture, (filters, biases), stride), expected[::stride, ::stride], atol=1e-4)
+    np.testing.assert_allclose(convolve(picture, filters, stride) + biases, expected[::stride, ::stride], atol=1e-4)
 
 
 def test_every_pixel_of_a_relief_lies_on_the_scan(network, face):

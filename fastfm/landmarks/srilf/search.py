@@ -5,12 +5,15 @@ at one size of face, and if it does not mostly repeat a solution that is already
 well-ranked candidates come first, so the search can stop early.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from fastfm.core.arrays import BoolArray, FloatArray, IntArray
 from fastfm.core.kernel import kernel
 from fastfm.core.records import record
-from fastfm.geometry.mesh import lengths
+from fastfm.core.vectors import dot, row, subtract
+from fastfm.geometry.mesh import lengths, normalised
 from fastfm.landmarks.landmarker import Landmarker
 from fastfm.landmarks.srilf.candidates import Candidates
 from fastfm.landmarks.srilf.inclusion import LARGEST, SMALLEST, grow, start_inclusion
@@ -59,34 +62,51 @@ def _promising(seeds: IntArray, known: BoolArray) -> IntArray:
     return np.concatenate([seeds.compress(count > 1, axis=0), beside[firsts]])
 
 
-def _pair_features(points: FloatArray, normals: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """Distance, angle between the normals, and angle from the first normal to the line, each of shape (n, n)."""
-    lines = points - points[:, None]
-    distances = lengths(lines)
-    rise = np.einsum("id,ijd->ij", normals, lines) / np.maximum(distances, 1e-9)
-    between, tilt = np.arccos(np.clip([normals @ normals.T, rise], -1, 1).astype(np.float32))
-    return distances, between, tilt
+@lru_cache(maxsize=2)
+def _pair_bounds(landmarker: Landmarker) -> FloatArray:
+    """For each pair of landmarks, shape (L, L, 3, 2), the least and the most of three measures.
+
+    They are the distance, the cosine between the normals, and that between the first normal and the line.
+    """
+    shape, scatter, normals = landmarker.shape_prior.shape, landmarker.spin.scatter, landmarker.shape_prior.axes[:, 2]
+    lines = shape.mean - shape.mean[:, None]
+    expected, directions = lengths(lines), normalised(lines)
+    stretch = np.einsum("kjd,ijd->kij", shape.modes, directions)
+    variance = np.tensordot(shape.variances, (stretch + stretch.transpose(0, 2, 1)) ** 2, 1)
+    slack = _DEVIATIONS * np.sqrt(variance + scatter**2 + scatter[:, None] ** 2)
+    bounds = np.empty((*expected.shape, 3, 2))
+    bounds[:, :, 0] = np.maximum(expected[..., None] + slack[..., None] * [-1, 1], 1e-9)
+    cosines = np.stack([normals @ normals.T, np.einsum("id,ijd->ij", normals, directions)], axis=2)
+    angles = np.arccos(cosines.clip(-1, 1))[..., None] + [_ANGLE, -_ANGLE]
+    bounds[:, :, 1:] = np.where(angles < 0, np.inf, np.where(angles > np.pi, -np.inf, np.cos(angles)))
+    bounds[expected <= _SHORTEST * np.sqrt((shape.mean.var(0)).sum()), 1] = np.nan
+    return bounds
 
 
 def _seeds(candidates: Candidates, landmarker: Landmarker) -> IntArray:
     """The 4-tuples whose pairs all fit, shape (m, 4), best ranks first."""
-    shape, scatter = landmarker.shape_prior.shape, landmarker.spin.scatter
     order = np.argsort(candidates.rank, kind="stable").astype(np.int32)
-    pairs = np.ix_(candidates.landmark[order], candidates.landmark[order])
-    expected, mean_between, mean_tilt = _pair_features(shape.mean, landmarker.shape_prior.axes[:, 2])
-    directions = (shape.mean - shape.mean[:, None]) / np.maximum(expected, 1e-9)[..., None]
-    stretch = np.einsum("kjd,ijd->kij", shape.modes, directions)
-    variance = np.tensordot(shape.variances, (stretch + stretch.transpose(0, 2, 1)) ** 2, 1)
-    slack = _DEVIATIONS * np.sqrt(variance + scatter**2 + scatter[:, None] ** 2)
-
-    distances, between, tilt = _pair_features(candidates.points[order], candidates.normals[order])
-    low = np.maximum(distances / (expected + slack)[pairs], SMALLEST)
-    high = np.minimum(distances / np.maximum(expected - slack, 1e-9)[pairs], LARGEST)
-    apart = expected > _SHORTEST * np.sqrt((shape.mean.var(0)).sum())
-    fits = apart[pairs] & (low <= high) & (abs(between - mean_between[pairs]) < _ANGLE)
-    fits &= abs(tilt - mean_tilt[pairs]) < _ANGLE
+    fits, (low, high) = np.empty((len(order), len(order)), bool), np.empty((2, len(order), len(order)))
+    ordered = candidates.landmark[order], candidates.points[order], candidates.normals[order]
+    _pairs(*ordered, _pair_bounds(landmarker), fits, low, high)
     seeds = np.empty((_SEEDS, 4), np.int32)
-    return order[seeds[: _cliques(fits & fits.T, low, high, np.empty(len(order), np.int32), seeds)]]
+    return order.take(seeds[: _cliques(fits & fits.T, low, high, np.empty(len(order), np.int32), seeds)])
+
+
+@kernel
+def _pairs(
+    landmark: IntArray, points: FloatArray, normals: FloatArray, bounds: FloatArray, fits: BoolArray, low: FloatArray,
+    high: FloatArray,
+) -> None:  # fmt: skip
+    """Whether each pair of candidates `fits` its landmarks, and at what sizes of the face."""
+    for i in range(len(points)):
+        for j in range(len(points)):
+            line, bound = subtract(row(points, j), row(points, i)), bounds[landmark[i], landmark[j]]
+            distance = np.sqrt(dot(line, line))
+            between, tilt = dot(row(normals, i), row(normals, j)), dot(row(normals, i), line) / max(distance, 1e-9)
+            low[i, j], high[i, j] = max(distance / bound[0, 1], SMALLEST), min(distance / bound[0, 0], LARGEST)
+            facing = (bound[1, 0] < between) & (between < bound[1, 1]) & (bound[2, 0] < tilt) & (tilt < bound[2, 1])
+            fits[i, j] = facing & (low[i, j] <= high[i, j])
 
 
 @kernel

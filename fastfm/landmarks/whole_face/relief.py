@@ -10,8 +10,10 @@ import numpy as np
 from fastfm.core.arrays import KERNEL_LAYOUT, FloatArray, IntArray, SingleArray
 from fastfm.core.kernel import kernel, subroutine
 from fastfm.core.records import record
+from fastfm.core.vectors import add, apply, row
 from fastfm.geometry.mesh import Mesh
 from fastfm.geometry.point_sets import Similarity
+from fastfm.geometry.rasterising import rasterise
 from fastfm.geometry.spheroidal import cartesian, spheroidal
 
 FEATURES = 5
@@ -36,8 +38,8 @@ class ReliefChart:
         matrix = np.eye(4) if pose is None else pose.matrix
         matrix[:3, 3] -= self.centre
         middle = (np.array(self.usual.shape[::-1]) - 1) / 2
-        result, axes = np.empty((len(points), 3)), np.array([self.middle, self.density, self.thinning, middle])
-        _pixels(np.require(points, np.float64, KERNEL_LAYOUT), matrix, self.focus, axes, result)
+        result, axes = np.empty((len(points), 3)), np.column_stack([self.middle, self.density, self.thinning, middle])
+        _pixels(np.require(points, np.float64, KERNEL_LAYOUT).ravel(), matrix, self.focus, axes, result.ravel())
         return result
 
     def points(self, pixels: FloatArray) -> FloatArray:
@@ -48,8 +50,8 @@ class ReliefChart:
 
     def draw(self, mesh: Mesh, pose: Similarity | None = None) -> tuple[SingleArray, IntArray]:
         """The outermost surface that faces outward, less the usual reach, or else NaN; and its triangle."""
-        relief, owner = np.full(self.usual.shape, -np.inf, np.float32), np.full(self.usual.shape, -1, np.int32)
-        _draw(self.pixels(mesh.vertices, pose), mesh.triangles, self.usual, self.depth, relief, owner)
+        pixels, size = self.pixels(mesh.vertices, pose), self.usual.shape
+        relief, owner = rasterise(pixels, mesh.triangles, *size, ground=self.usual, reach=self.depth, one_sided=True)
         relief[owner < 0] = np.nan
         return relief, owner
 
@@ -63,36 +65,16 @@ def relief_features(relief: SingleArray) -> SingleArray:
 
 @kernel
 def _pixels(points: FloatArray, matrix: FloatArray, focus: float, axes: FloatArray, pixels: FloatArray) -> None:
-    for p in range(len(points)):
-        a, b, c = points[p, 0], points[p, 1], points[p, 2]
-        x = matrix[0, 0] * a + matrix[0, 1] * b + matrix[0, 2] * c + matrix[0, 3]
-        y = matrix[1, 0] * a + matrix[1, 1] * b + matrix[1, 2] * c + matrix[1, 3]
-        z = matrix[2, 0] * a + matrix[2, 1] * b + matrix[2, 2] * c + matrix[2, 3]
-        u, v, pixels[p, 2] = spheroidal(x, y, z, focus)
-        u, v = (u if abs(u) < _BEHIND else np.nan) - axes[0, 0], v - axes[0, 1]
-        pixels[p, 0] = axes[3, 0] + axes[1, 0] * u / np.sqrt(1 + (u / axes[2, 0]) ** 2)
-        pixels[p, 1] = axes[3, 1] + axes[1, 1] * v / np.sqrt(1 + (v / axes[2, 1]) ** 2)
-
-
-@kernel
-def _draw(
-    pixels: FloatArray, triangles: IntArray, usual: SingleArray, depth: float, relief: SingleArray, owner: IntArray
-) -> None:
-    for t in range(len(triangles)):
-        i, j, k = np.uint32(triangles[t, 0]), np.uint32(triangles[t, 1]), np.uint32(triangles[t, 2])
-        ax, bx, cx, ay, by, cy = pixels[i, 0], pixels[j, 0], pixels[k, 0], pixels[i, 1], pixels[j, 1], pixels[k, 1]
-        left, right = max(np.ceil(min(ax, min(bx, cx))), 0.0), min(np.floor(max(ax, max(bx, cx))), usual.shape[1] - 1.0)
-        low, high = max(np.ceil(min(ay, min(by, cy))), 0.0), min(np.floor(max(ay, max(by, cy))), usual.shape[0] - 1.0)
-        area = (bx - ax) * (cy - ay) - (cx - ax) * (by - ay)
-        if not ((left <= right) & (low <= high) & (area > 0)):
-            continue
-        for y in range(int(low), int(high) + 1):
-            for x in range(int(left), int(right) + 1):
-                u = ((x - ax) * (cy - ay) - (cx - ax) * (y - ay)) / area
-                v = ((bx - ax) * (y - ay) - (x - ax) * (by - ay)) / area
-                height = (1 - u - v) * pixels[i, 2] + u * pixels[j, 2] + v * pixels[k, 2] - usual[y, x]
-                if (min(u, v) >= -1e-9) & (u + v <= 1 + 1e-9) & (height > relief[y, x]) & (abs(height) < depth):
-                    relief[y, x], owner[y, x] = height, t
+    """The `points` and `pixels` are flat, which lets the loop vectorise."""
+    rows, shift = (row(matrix, 0), row(matrix, 1), row(matrix, 2)), (matrix[0, 3], matrix[1, 3], matrix[2, 3])
+    (u_middle, u_density, u_thinning), (v_middle, v_density, v_thinning) = row(axes, 0), row(axes, 1)
+    middle_column, middle_row = axes[0, 3], axes[1, 3]
+    for p in range(len(points) // 3):
+        x, y, z = add(apply(rows, (points[3 * p], points[3 * p + 1], points[3 * p + 2])), shift)
+        u, v, pixels[3 * p + 2] = spheroidal(x, y, z, focus)
+        u, v = (u if abs(u) < _BEHIND else np.nan) - u_middle, v - v_middle
+        pixels[3 * p] = middle_column + u_density * u / np.sqrt(1 + (u / u_thinning) ** 2)
+        pixels[3 * p + 1] = middle_row + v_density * v / np.sqrt(1 + (v / v_thinning) ** 2)
 
 
 @subroutine

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fastfm.core.arrays import SingleArray
+from fastfm.core.arrays import KERNEL_LAYOUT, SingleArray
 from fastfm.core.kernel import kernel
 
 Layer = tuple[SingleArray, SingleArray]  # filters (side, side, inputs, outputs), and biases
@@ -20,26 +20,30 @@ def u_net(layers: Sequence[Layer], places: SingleArray, picture: SingleArray) ->
     layer = iter(layers).__next__
 
     def residual(x: SingleArray) -> SingleArray:
-        return _rectified(convolve(x, layer()), x)
+        return rectified(x, layer(), added=x)
 
     def raised(x: SingleArray, skipped: SingleArray) -> SingleArray:
-        return residual(_rectified(convolve(x, layer()).repeat(2, 0).repeat(2, 1), skipped))
+        filters, biases = layer()
+        return residual(_rectified(convolve(x, filters).repeat(2, 0).repeat(2, 1), biases, skipped))
 
-    first = _rectified(convolve(picture, layer(), 2))
-    second = residual(_rectified(convolve(first, layer(), 2)))
-    third = residual(_rectified(convolve(second, layer(), 2), places))
-    x = residual(_rectified(convolve(third, layer(), 2)))
+    def rectified(x: SingleArray, layer: Layer, stride: int = 1, added: SingleArray | None = None) -> SingleArray:
+        return _rectified(convolve(x, layer[0], stride), layer[1], added)
+
+    first = rectified(picture, layer(), 2)
+    second = residual(rectified(first, layer(), 2))
+    third = residual(rectified(second, layer(), 2, places))
+    x = residual(rectified(third, layer(), 2))
     # Each place also sees its mirror image and the mean of all, so one side of a face can speak for the other.
     whole = np.concatenate([x, x[:, ::-1], np.broadcast_to(x.mean((0, 1)), x.shape)], axis=2)
-    coarse = raised(raised(residual(_rectified(convolve(whole, layer()), x)), third), second)
+    coarse = raised(raised(residual(rectified(whole, layer(), added=x)), third), second)
     return raised(coarse, first), coarse
 
 
-def convolve(picture: SingleArray, layer: Layer, stride: int = 1) -> SingleArray:
+def convolve(picture: SingleArray, filters: SingleArray, stride: int = 1) -> SingleArray:
     """With zeros beyond the picture's edge."""
-    (filters, biases), rows, columns = layer, picture.shape[0] // stride, picture.shape[1] // stride
-    side, matrix = len(filters), filters.reshape(-1, len(biases))
-    result = np.empty((rows * columns, len(biases)), np.float32)
+    rows, columns = picture.shape[0] // stride, picture.shape[1] // stride
+    side, matrix = len(filters), filters.reshape(-1, filters.shape[3])
+    result = np.empty((rows * columns, filters.shape[3]), np.float32)
     if side == 1:
         np.matmul(picture.reshape(len(result), -1), matrix, out=result)
     else:
@@ -49,15 +53,21 @@ def convolve(picture: SingleArray, layer: Layer, stride: int = 1) -> SingleArray
             out = result[first * columns : (first + step) * columns]
             _patches(picture.reshape(len(picture), -1), picture.shape[2], side, stride, first, patches[: len(out)])
             np.matmul(patches[: len(out)], matrix, out=out)
-    result = result.reshape(rows, -1)
-    result += np.tile(biases, columns)
     return result.reshape(rows, columns, -1)
 
 
-def _rectified(x: SingleArray, added: SingleArray | None = None) -> SingleArray:
-    if added is not None:
-        x += added
-    return np.maximum(x, 0, out=x)
+def _rectified(x: SingleArray, biases: SingleArray, added: SingleArray | None) -> SingleArray:
+    rows = x.reshape(len(x), -1)
+    more = rows[:0] if added is None else np.require(added, np.float32, KERNEL_LAYOUT).reshape(rows.shape)
+    _rectify(rows, biases[None].repeat(x.shape[1], 0).ravel(), more)
+    return x
+
+
+@kernel
+def _rectify(rows: SingleArray, biases: SingleArray, added: SingleArray) -> None:
+    for y in range(len(rows)):
+        for k in range(len(biases)):
+            rows[y, k] = max(rows[y, k] + biases[k] + (added[y, k] if len(added) else np.float32(0)), np.float32(0))
 
 
 @kernel

@@ -24,6 +24,7 @@ _Scale = Literal["broad", "middling", "fine"]  # each is √8 times narrower tha
 _Motion = Literal["free", "bands", "vertical", "depth"]  # any way; y and z; y; along the smoothed normal
 _SCALES, _MOTIONS = get_args(_Scale), get_args(_Motion)
 _FREE, _BANDS, _VERTICAL, _DEPTH = range(4)
+_ROWS = 32  # of the covariance at a time, which stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ class DeformationPrior:
 class Covariance:
     """Of the displacements where observations are made.
 
-    It is kept in double precision: its smallest eigenvalues are a hundred-millionth of its largest.
+    That of the observations needs double precision: its smallest eigenvalues are a hundred-millionth of its largest.
     """
 
     def __init__(
@@ -81,9 +82,7 @@ class Covariance:
         centre = reference.mesh.vertices.mean(0) * [0, 1, 1]
         self._places = places = (points - centre) / reference.size
         marks = (np.array([[abs(x), y, z] for x, y, z in landmarks.values()]) - centre) / reference.size
-        self._broad = np.array(
-            [_broad_bumps(places * stretch / recipe.width) for stretch in (1, [recipe.band, 1, recipe.band])]
-        )
+        self._stretched = np.array([places, places * [recipe.band, 1, recipe.band]]) / recipe.width
         features = np.exp(-((lengths(places[:, None] - marks).min(1) / 0.15) ** 2))
         self._masks = {
             "all": np.ones(len(places)),
@@ -92,56 +91,62 @@ class Covariance:
             "front": np.exp(-((lengths(places - places[places[:, 2].argmax()]) / 0.5) ** 2)),
             "jaw": _jaw(points, landmarks, reference.size),
         }
-        normals, (near, far) = observations.frames[observations.point_of, 2], self._broad[0] * self._broad[0]
-        self._depth = normalised(np.square(np.square(near)) @ normals + np.square(np.square(far)) @ normals * FLIP)
+        normals, smoothed = observations.frames[observations.point_of, 2], []
+        for rows in self._blocks():
+            near, far = _broad_bumps(np.sqrt(8) * self._stretched[0], rows)
+            smoothed.append(near @ normals + far @ normals * FLIP)
+        self._depth = normalised(np.concatenate(smoothed))
 
     def between(
         self, recipe: Recipe, modes: SingleArray | None, tilts: FloatArray, scatter: FloatArray
-    ) -> tuple[FloatArray, FloatArray]:
+    ) -> tuple[FloatArray, SingleArray]:
         """By parity: of the noisy observations, (2, o, o), and of the tangential shifts with them, (2, 2m, o)."""
         observations, count = self._stations, len(self._places)
         masks = np.array([self._masks[bump.where] * bump.amplitude * self._unit for bump in recipe.bumps])
         kinds = np.array([(_SCALES.index(bump.scale), _MOTIONS.index(bump.motion)) for bump in recipe.bumps], np.int32)
         frames = observations.frames[observations.point_of]
         frames[:, 2] = observations.directions
-        observed, sideways = np.empty((2, count, count)), np.empty((2, 2 * count, count))
-        _assemble(
-            self._broad, kinds.reshape(-1, 2), masks.reshape(-1, count), self._shared(recipe, modes), frames,
-            observations.directions.T.copy(),
-            self._depth, (self._depth * observations.directions).sum(1), np.empty((len(_SCALES), 2, 2, count)),
-            np.empty((len(_MOTIONS), 2, count)), recipe.asymmetry, observed, sideways,
-        )  # fmt: skip
+        observed = np.empty((2, count, count))
+        sideways = np.empty((2, 2 * observations.control_points, count), np.float32)
+        directions, depth_seen = observations.directions.T.copy(), (self._depth * observations.directions).sum(1)
+        scratch = np.empty((len(_SCALES), 2, 2, count)), np.empty((len(_MOTIONS), 2, count))
+        for rows in self._blocks():
+            broad = np.array([_broad_bumps(places, rows) for places in self._stretched])
+            _assemble(
+                rows.start, broad, kinds.reshape(-1, 2), masks.reshape(-1, count),
+                self._shared(recipe, modes, rows, broad[0, 0]), frames, directions, self._depth, depth_seen, *scratch,
+                recipe.asymmetry, observed, sideways,
+            )  # fmt: skip
         noise = np.full((2, count), recipe.landmark**2)
         noise[:, observations.columns[observations.landmarks :]] = (recipe.semilandmark * scatter[:, None]) ** 2
         grain = (recipe.grain * self._unit) ** 2 * np.array([[1], [recipe.asymmetry]])
         noise[:, : observations.control_points] = recipe.scanner**2 + recipe.misplacement**2 * tilts + grain
         np.einsum("pii->pi", observed)[:] += noise
-        return observed, sideways[:, : 2 * observations.control_points]
+        return observed, sideways
 
-    def _shared(self, recipe: Recipe, modes: SingleArray | None) -> FloatArray:
-        """The affine and the cohort's part of the scalar covariance, even and odd in x; shape (2, o, o)."""
+    def _blocks(self) -> list[slice]:
+        return [slice(first, first + _ROWS) for first in range(0, len(self._places), _ROWS)]
+
+    def _shared(self, recipe: Recipe, modes: SingleArray | None, rows: slice, near: FloatArray) -> FloatArray:
+        """These `rows` of the affine and the cohort's part of the scalar covariance, even and odd in x."""
         places = self._places
         affine = recipe.affine * self._unit * np.vstack([places.T, np.ones(len(places))])
-        shared = np.empty((2, len(places), len(places)))
-        for out, fields in zip(shared, (affine[1:], affine[:1]), strict=True):
-            np.dot(fields.T.copy(), fields, out=out)
+        shared = np.array([affine[1:, rows].T @ affine[1:], np.outer(affine[0, rows], affine[0])])
         if modes is not None:
             # Points that move together along one axis are taken to do so along the others too, which no scan shows.
             x, y, z = recipe.cohort * modes[:, self._stations.point_of].astype(np.float64).transpose(2, 0, 1)
             even = np.concatenate([y, z])
             odd = np.concatenate([x, even * np.tanh(places[:, 0] / 0.08)])
             for out, fields in zip(shared, (even / np.sqrt(2), odd / np.sqrt(3)), strict=True):
-                product = fields.T @ fields
-                product *= self._broad[0, 0]  # a small cohort's distant correlations are chance
-                out += product
+                out += fields[:, rows].T @ fields * near  # a small cohort's distant correlations are chance
         return shared
 
 
-def _broad_bumps(places: FloatArray) -> FloatArray:
-    """The widest Gaussian between `places`, and between them and their mirror images; shape (2, o, o)."""
-    squares, ones = (places**2).sum(1), np.ones(len(places))
-    columns = np.array([np.vstack([(places * flip).T, ones, squares]) for flip in (1, FLIP)])
-    exponents = np.column_stack([2 * places, -squares, -ones]) @ columns
+def _broad_bumps(places: FloatArray, rows: slice) -> FloatArray:
+    """A Gaussian between some `rows` of `places` and all of them, and all their mirror images; shape (2, r, o)."""
+    squares, ones = np.einsum("od,od->o", places, places), np.ones(len(places))
+    left, right = np.column_stack([2 * places[rows], -squares[rows], -ones[rows]]), np.vstack([places.T, ones, squares])
+    exponents = np.array([left, left * [-1, 1, 1, 1, 1]]) @ right
     return np.asarray(np.exp(exponents, out=exponents))
 
 
@@ -165,15 +170,16 @@ def _narrower(bump: float) -> float:
 
 @kernel
 def _assemble(
-    broad: FloatArray, kinds: IntArray, masks: FloatArray, shared: FloatArray, frames: FloatArray,
+    first: int, broad: FloatArray, kinds: IntArray, masks: FloatArray, shared: FloatArray, frames: FloatArray,
     directions: FloatArray, depth: FloatArray, depth_seen: FloatArray, bumps: FloatArray, sums: FloatArray,
-    asymmetry: float, observed: FloatArray, sideways: FloatArray,
+    asymmetry: float, observed: FloatArray, sideways: SingleArray,
 ) -> None:  # fmt: skip
     count = len(frames)
-    for i in range(count):
+    for line in range(shared.shape[1]):
+        i = first + line
         for band in range(2):
             for j in range(count):
-                near, far = broad[band, 0, i, j], broad[band, 1, i, j]
+                near, far = broad[band, 0, line, j], broad[band, 1, line, j]
                 bumps[0, band, 0, j], bumps[0, band, 1, j] = near + far, near - far
                 near, far = _narrower(near), _narrower(far)
                 bumps[1, band, 0, j], bumps[1, band, 1, j] = near + far, near - far
@@ -182,7 +188,7 @@ def _assemble(
         # For each motion, the scalar covariance that is even in x and the one that is odd.
         for odd in range(2):
             for j in range(count):
-                sums[_FREE, odd, j] = shared[odd, i, j]
+                sums[_FREE, odd, j] = shared[odd, line, j]
                 sums[_BANDS, odd, j] = sums[_VERTICAL, odd, j] = sums[_DEPTH, odd, j] = 0.0
             for term in range(len(kinds)):
                 scale, motion, here = np.uint32(kinds[term, 0]), np.uint32(kinds[term, 1]), masks[term, i]
@@ -191,11 +197,10 @@ def _assemble(
                     sums[motion, odd, j] += here * masks[term, j] * bumps[scale, banded, odd, j]
         # A symmetric displacement is odd in its x and even in its y and z; an asymmetric one the reverse.
         for parity in range(2):
-            for axis in range(3):
+            for axis in range(0 if 2 * i < sideways.shape[1] else 2, 3):
                 x, y, z = scaled(row(frames[i], axis), asymmetry if parity else 1.0)
                 deep = dot((x, y, z), row(depth, i))
-                out = observed[parity, i] if axis == 2 else sideways[parity, 2 * i + axis]
-                other = np.uint32(1 - parity)
+                out, other = observed[parity, i], np.uint32(1 - parity)  # the tangents pass through that row
                 for j in range(count):
                     in_bands = sums[_FREE, parity, j] + sums[_BANDS, parity, j]
                     out[j] = (
@@ -204,3 +209,5 @@ def _assemble(
                         + z * directions[2, j] * in_bands
                         + deep * depth_seen[j] * sums[_DEPTH, parity, j]
                     )
+                for j in range(count if axis < 2 else 0):
+                    sideways[parity, 2 * i + axis, j] = out[j]

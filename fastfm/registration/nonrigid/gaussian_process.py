@@ -53,9 +53,18 @@ def pose_of(reference: FloatArray, control_points: ControlPoints, vertices: Floa
 
 
 def fit_surface(
-    prepared: PreparedPrior, surface: Surface, start: FloatArray, usable: BoolArray, landmarks: Landmarks, rounds: int
+    prepared: PreparedPrior,
+    surface: Surface,
+    start: FloatArray,
+    usable: BoolArray,
+    landmarks: Landmarks,
+    rounds: int,
+    under: IntArray | None = None,
 ) -> Fit:
-    """Improve on the vertices `start`, reading the surface only where they are `usable`."""
+    """Improve on the vertices `start`, reading the surface only where they are `usable`.
+
+    The triangle `under` each, where it is known and not -1, spares a search.
+    """
     pose = pose_of(prepared.prior.reference, prepared.prior.control_points, start)
     observations, process, count = prepared.observations, prepared.process, prepared.observations.control_points
     control_points = prepared.prior.control_points.vertices.ravel()
@@ -72,7 +81,9 @@ def fit_surface(
     extra, marks = np.full(observed.shape, UNSEEN), (observations.sides, observations.columns)
     anomaly, lost = np.zeros(2 * count), ~usable[control_points]
 
-    triangle = surface.near(start[control_points], control_points)
+    triangle = np.full(2 * count, -1, np.int32) if under is None else under[control_points]
+    sought = control_points[triangle < 0]
+    triangle[triangle < 0] = surface.near(start[sought], sought)
     for done in range(rounds):
         hits = surface.cast(pose(bases + np.einsum("st,stc->sc", local, frames)), normals, triangle)
         triangle, seen = hits.triangle, ~lost & (hits.facing > LEAST_FACING) & (np.abs(hits.distances) < _REACH)

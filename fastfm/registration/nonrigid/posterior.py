@@ -8,18 +8,21 @@ rows alone, and is solved for exactly by the Woodbury identity.
 
 import numpy as np
 
-from fastfm.core.arrays import FloatArray
+from fastfm.core.arrays import FloatArray, SingleArray
+from fastfm.core.kernel import kernel
 from fastfm.core.records import record
 from fastfm.registration.nonrigid.covariance import Covariance, DeformationPrior
 from fastfm.registration.nonrigid.observations import by_parity, by_side
 
 UNSEEN = 1e4  # mm², the variance of an observation that was not made
 
+_SMALL = 64  # rows
+
 
 @record
 class GaussianProcess:
     inverse: FloatArray  # (2, o, o), of the observations' covariance, by parity
-    sideways: FloatArray  # (2, 2m, o), covariance of each control point's two tangents with the observations
+    sideways: SingleArray  # (2, 2m, o), covariance of each control point's two tangents with the observations
 
 
 @record
@@ -32,12 +35,15 @@ class Estimate:
 
 def prepare_process(covariance: Covariance, prior: DeformationPrior) -> GaussianProcess:
     between, sideways = covariance.between(prior.recipe, prior.modes, prior.tilts, prior.scatter)
-    return GaussianProcess(np.array([_invert(block) for block in between]), sideways)
+    for block in between:
+        _invert(block)
+    return GaussianProcess(between, sideways)
 
 
 def posterior_mean(process: GaussianProcess, observed: FloatArray, extra: FloatArray) -> Estimate:
     """The posterior mean for what is `observed`, shape (2, o) by side. The `extra` variances should mostly be zero."""
-    pulls = (process.inverse @ by_parity(observed)[..., None])[..., 0]
+    pulls = np.zeros(observed.shape)
+    _symmetric_products(process.inverse, by_parity(observed), pulls)
     sides, noisy = np.nonzero(extra)
     signs = 1.0 - 2 * sides
     rows = process.inverse.take(noisy, axis=1)
@@ -48,21 +54,56 @@ def posterior_mean(process: GaussianProcess, observed: FloatArray, extra: FloatA
     pulls -= np.array([errors @ rows[0], errors * signs @ rows[1]]) / 2
     explained = observed.copy()
     explained[sides, noisy] -= errors
-    shifts = by_side((process.sideways @ pulls[..., None]).reshape(2, -1, 2))
+    shifts = by_side((process.sideways @ pulls[..., None].astype(np.float32)).reshape(2, -1, 2).astype(float))
     expected = 4 / process.inverse.diagonal(axis1=1, axis2=2).sum(0)
     misses = by_parity(pulls) * expected + observed - explained
     return Estimate(shifts, explained, misses**2 / expected, expected)
 
 
-def _invert(matrix: FloatArray) -> FloatArray:
-    """Of a positive definite `matrix`, through its Cholesky factor: half the work of NumPy's `inv`."""
-    inverse = _invert_lower(np.asarray(np.linalg.cholesky(matrix), np.float64))
-    return inverse.T @ inverse
+def _invert(matrix: FloatArray) -> None:
+    """In place, a positive definite `matrix`, through its Cholesky factor: a third of the work of NumPy's `inv`."""
+    _invert_factor(matrix)
+    _square(matrix)
 
 
-def _invert_lower(lower: FloatArray) -> FloatArray:
-    half = len(lower) // 2
-    if half < 32:
-        return np.asarray(np.linalg.inv(lower), np.float64)
-    first, second = _invert_lower(lower[:half, :half]), _invert_lower(lower[half:, half:])
-    return np.block([[first, np.zeros((half, len(second)))], [-second @ (lower[half:, :half] @ first), second]])
+def _invert_factor(matrix: FloatArray) -> None:
+    """Replace it by the inverse of its lower Cholesky factor."""
+    if len(matrix) < _SMALL:
+        matrix[:] = np.linalg.inv(np.linalg.cholesky(matrix))
+        return
+    first, above, below, second = _quarters(matrix)
+    _invert_factor(first)
+    factor = below @ first.T
+    second -= factor @ factor.T
+    _invert_factor(second)
+    above[:], below[:] = 0, -second @ (factor @ first)
+
+
+def _square(lower: FloatArray) -> None:
+    """Replace it by `lower.T @ lower`."""
+    if len(lower) < _SMALL:
+        lower[:] = lower.T @ lower
+        return
+    first, above, below, second = _quarters(lower)
+    _square(first)
+    first += below.T @ below
+    below[:] = second.T @ below
+    above[:] = below.T
+    _square(second)
+
+
+def _quarters(matrix: FloatArray) -> list[FloatArray]:
+    return [quarter for rows in np.array_split(matrix, 2) for quarter in np.array_split(rows, 2, axis=1)]
+
+
+@kernel
+def _symmetric_products(matrices: FloatArray, vectors: FloatArray, products: FloatArray) -> None:
+    """It reads half of each matrix, and reading is all the cost."""
+    for which in range(len(matrices)):
+        vector, product = vectors[which], products[which]
+        for i in range(len(vector)):
+            line, own, total = matrices[which, i], vector[i], 0.0
+            for j in range(i):
+                total += line[j] * vector[j]
+                product[j] += line[j] * own
+            product[i] += total + line[i] * own

@@ -103,10 +103,10 @@ def _refitted(prepared: PreparedPrior, sample: _TrainingSample) -> FloatArray:
 
 def _resampled(reference: Reference, sample: _TrainingSample, fitted: FloatArray) -> _TrainingSample:
     """The same surface in the correspondence of a better fit."""
-    vertices, met = project_along_normals(
+    vertices, under = project_along_normals(
         reference, _as_surface(reference, sample), fitted, reference.touching, sample.measured
     )
-    return replace(sample, vertices=vertices, measured=met)
+    return replace(sample, vertices=vertices, measured=under >= 0)
 
 
 def _with_statistics(

@@ -26,12 +26,16 @@ _UNFOLDINGS = 4
 
 def project_along_normals(
     reference: Reference, surface: Surface, vertices: FloatArray, start: IntArray, usable: BoolArray
-) -> tuple[FloatArray, BoolArray]:
-    """Move `vertices` along their normals, which leaves the correspondence as it is. Says which met the surface."""
+) -> tuple[FloatArray, IntArray]:
+    """Move `vertices` along their normals, which leaves the correspondence as it is.
+
+    Also gives the triangle that each one met, or -1.
+    """
     normals, reach = vertex_normals(Mesh(vertices, reference.mesh.triangles)), _REACH * reference.unit
     hits = surface.cast(vertices, normals, np.where(usable, start, -1))
     met = (hits.facing > _FACING) & (np.abs(hits.distances) < reach)
     projected = vertices + normals * np.where(met, hits.distances, 0)[:, None]
+    under = np.where(met, hits.triangle, -1)
     if isinstance(surface.index, TriangleTree):
         # A walk ends at any hole, overhang or tangle of slivers on its way. The nearest point will do for those,
         # unless it is on the edge of a hole or on skin that faces away.
@@ -42,8 +46,8 @@ def project_along_normals(
         aside = lengths(np.cross(nearest.points - vertices[again], normals[again]))
         good = (nearest.triangle >= 0) & (aside < np.where(on_edge, _BESIDE, _ASIDE))
         good &= (np.einsum("nc,nc->n", facing, normals[again]) > 0) | (nearest.distances < _BESIDE)
-        projected[again[good]], met[again[good]] = nearest.points[good], True
-    return projected, met
+        projected[again[good]], under[again[good]] = nearest.points[good], nearest.triangle[good]
+    return projected, under
 
 
 def project_from_afar(
@@ -102,9 +106,9 @@ def project_onto_scan(
     The others keep the `fitted` shape, shifted so as to meet the measured part.
     """
     triangles = reference.mesh.triangles
-    projected, met = project_along_normals(reference, surface, fitted, start, usable)
-    projected, reached = project_from_afar(reference, surface, projected, usable & ~met)
-    met |= reached
+    projected, under = project_along_normals(reference, surface, fitted, start, usable)
+    projected, reached = project_from_afar(reference, surface, projected, usable & (under < 0))
+    met = (under >= 0) | reached
     projected, levelled = _level_with_rims(reference, surface, projected, usable & ~met)
     vertices = fitted + fill_harmonic(triangles, projected - fitted, met | levelled, decay=_DECAY)
     outward = area_vectors(Mesh(fitted, triangles))
@@ -117,20 +121,19 @@ def project_onto_scan(
         vertices = fill_harmonic(triangles, vertices, ~loose)
         met &= ~loose
         if not attempt:
-            vertices, again = project_along_normals(reference, surface, vertices, start, usable & loose)
-            vertices, reached = project_from_afar(reference, surface, vertices, usable & loose & ~again)
-            met |= again | reached
+            vertices, under = project_along_normals(reference, surface, vertices, start, usable & loose)
+            vertices, reached = project_from_afar(reference, surface, vertices, usable & loose & (under < 0))
+            met |= (under >= 0) | reached
         folded = find_folds(reference, vertices, outward)
     return vertices, met, folded
 
 
 def find_folds(reference: Reference, vertices: FloatArray, outward: FloatArray) -> BoolArray:
     """The vertices of triangles that are turned back over a neighbour, and not merely the walls of a narrow groove."""
-    normals = normalised(area_vectors(Mesh(vertices, reference.mesh.triangles)))
-    first, second = reference.hinges
-    turned = np.einsum("ec,ec->e", normals.take(first, axis=0), normals.take(second, axis=0)) < _FOLD
-    backward = np.einsum("tc,tc->t", normals, outward) < 0
-    turned &= backward.take(first) | backward.take(second)
-    chosen = np.zeros(len(normals), bool)
+    normals = area_vectors(Mesh(vertices, reference.mesh.triangles))
+    backward = np.flatnonzero(np.einsum("tc,tc->t", normals, outward) < 0)
+    first, second = backward.repeat(3), reference.twins[backward].ravel() // 3
+    cosines = np.einsum("ec,ec->e", normalised(normals[first]), normalised(normals[second]))
+    turned, chosen = (second >= 0) & (cosines < _FOLD), np.zeros(len(normals), bool)
     chosen[first[turned]] = chosen[second[turned]] = True
     return reference.corners_of(chosen)

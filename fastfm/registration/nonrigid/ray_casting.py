@@ -7,16 +7,18 @@ surface is a planar triangulation, so the answer is a few steps from the last on
 import numpy as np
 
 from fastfm.core.arrays import KERNEL_LAYOUT, FloatArray, IntArray
-from fastfm.core.kernel import kernel
+from fastfm.core.kernel import kernel, subroutine
 from fastfm.core.records import record
-from fastfm.core.vectors import cross, dot, row, subtract
+from fastfm.core.vectors import Matrix, Vector, add, cross, dot, row, set_row, subtract, unsigned
 from fastfm.geometry.closest_point import TriangleTree, build_tree, closest_points
 from fastfm.geometry.denoising import denoised
 from fastfm.geometry.mesh import Mesh
 from fastfm.geometry.topology import twin_edges
 
 _STEPS = 48
+_BARRED = np.where(np.eye(4, 3), np.inf, 0.0)  # by the edge of entry, of which there may be none
 _NEAR = 6.0  # mm
+_LEAF = 8  # triangles
 
 
 @record
@@ -48,8 +50,8 @@ class Surface:
         points, directions = (np.require(array, np.float64, KERNEL_LAYOUT) for array in (points, directions))
         hits = Hits(start.astype(np.int32), np.full(len(points), np.nan), np.zeros(len(points)))
         _cast(
-            points, directions, self.mesh.vertices, self.mesh.triangles, self.twins, hits.triangle, hits.distances,
-            hits.facing,
+            points, directions, self.mesh.vertices, self.mesh.triangles, self.twins,
+            np.empty((2, len(points) + 1, 3), np.int32), hits.triangle, hits.distances, hits.facing,
         )  # fmt: skip
         return hits
 
@@ -57,34 +59,55 @@ class Surface:
 def scan_surface(mesh: Mesh) -> Surface:
     twins = twin_edges(mesh.triangles)
     mesh = denoised(mesh, twins)
-    return Surface(mesh, twins, build_tree(mesh))
+    return Surface(mesh, twins, build_tree(mesh, _LEAF))
+
+
+@subroutine
+def _sides(a: Vector, b: Vector, c: Vector, direction: Vector) -> Vector:
+    """How far inside each edge of a triangle the line through the origin passes; they sum to its area as seen."""
+    across = cross(direction, a)
+    return dot(across, b), dot(cross(b, c), direction), -dot(across, c)
+
+
+@subroutine
+def _corners(vertices: FloatArray, triangles: IntArray, t: int, origin: Vector) -> Matrix:
+    i, j, k = triangles[unsigned(t), 0], triangles[unsigned(t), 1], triangles[unsigned(t), 2]
+    return subtract(row(vertices, i), origin), subtract(row(vertices, j), origin), subtract(row(vertices, k), origin)
 
 
 @kernel
 def _cast(
     points: FloatArray, directions: FloatArray, vertices: FloatArray, triangles: IntArray, twins: IntArray,
-    triangle: IntArray, distances: FloatArray, facing: FloatArray,
+    lists: IntArray, triangle: IntArray, distances: FloatArray, facing: FloatArray,
 ) -> None:  # fmt: skip
+    # All walks take one step in turn, and without a branch, so that the processor can overlap them.
+    walks, arrivals = lists[0], lists[1]  # each holds the query, its triangle and the edge by which it came
+    walking, arrived = 0, 0
     for q in range(len(points)):
-        point, direction = row(points, q), row(directions, q)
-        t, entry = triangle[q] + 0, -1
-        for _ in range(_STEPS):
-            if t < 0:
-                break
-            a = subtract(row(vertices, triangles[t, 0]), point)
-            b = subtract(row(vertices, triangles[t, 1]), point)
-            c = subtract(row(vertices, triangles[t, 2]), point)
-            sides = dot(cross(a, b), direction), dot(cross(b, c), direction), dot(cross(c, a), direction)
-            area = sides[0] + sides[1] + sides[2]
-            if min(sides[0], min(sides[1], sides[2])) >= -1e-9 * area and area > 0:
-                normal = cross(subtract(b, a), subtract(c, a))
-                triangle[q], distances[q] = t, dot(a, normal) / area
-                facing[q] = area / np.sqrt(dot(normal, normal) * dot(direction, direction))
-                break
+        set_row(walks, walking, (q, triangle[q] + 0, -1))
+        walking += triangle[q] >= 0
+    for _ in range(_STEPS):
+        going_on = 0
+        for walk in range(walking):
+            q, t, entry = walks[walk, 0], walks[walk, 1], walks[walk, 2]
+            a, b, c = _corners(vertices, triangles, t, row(points, q))
+            first, second, third = _sides(a, b, c, row(directions, q))
+            area = first + second + third
+            inside = (min(first, min(second, third)) >= -1e-9 * area) & (area > 0)
+            arrivals[unsigned(arrived), 0], arrivals[unsigned(arrived), 1] = q, t
+            arrived += inside
             # Leave by the edge that the ray is furthest outside, but never turn back: that gets past slivers.
-            way, least = -1, np.inf
-            for edge in range(3):
-                if edge != entry and sides[edge] < least:
-                    way, least = edge, sides[edge]
-            twin = twins[t, way] + 0 if way >= 0 else -1
-            t, entry = twin // 3, twin % 3
+            first, second, third = add((first, second, third), row(_BARRED, entry & 3))
+            last = third < min(first, second)
+            twin = twins[unsigned(t), unsigned(2 * last + ((second < first) > last))]
+            beyond = unsigned(twin) // 3
+            set_row(walks, going_on, (q + 0, beyond, twin - 3 * beyond))
+            going_on += (twin >= 0) > inside
+        walking = going_on
+    for arrival in range(arrived):
+        q, t = arrivals[arrival, 0], arrivals[arrival, 1]
+        direction, (a, b, c) = row(directions, q), _corners(vertices, triangles, t, row(points, q))
+        normal = cross(subtract(b, a), subtract(c, a))
+        area = dot(normal, direction)
+        triangle[q], distances[q] = t, dot(a, normal) / area
+        facing[q] = area / np.sqrt(dot(normal, normal) * dot(direction, direction))

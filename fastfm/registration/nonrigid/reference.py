@@ -42,12 +42,6 @@ class Reference:
         return twin_edges(self.mesh.triangles)
 
     @cached_property
-    def hinges(self) -> IntArray:
-        """The two triangles at each inner edge, shape (2, e)."""
-        edges = np.flatnonzero(self.twins.ravel() > np.arange(self.twins.size))
-        return np.array([edges // 3, self.twins.take(edges) // 3], np.int32)
-
-    @cached_property
     def touching(self) -> IntArray:
         """One triangle at each vertex, shape (n,)."""
         triangle = np.zeros(len(self.mesh.vertices), np.int32)

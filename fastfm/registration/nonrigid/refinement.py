@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from fastfm.core.arrays import BoolArray, FloatArray
+from fastfm.core.arrays import BoolArray, FloatArray, IntArray
 from fastfm.core.errors import ScanError
 from fastfm.core.records import record
 from fastfm.core.verdict import Verdict
@@ -76,16 +76,17 @@ def refine_registration(
     """
     tools, points = _tools(prior, template), _points(face)
     reference, surface = tools.prepared.reference, scan_surface(face.mesh)
+    under = np.full(len(prior.reference), -1, np.int32)
     if tools.spline:
-        start = _first_projection(reference, surface, tools.spline(points), prior)
+        start, under = _first_projection(reference, surface, tools.spline(points), prior)
     assert start is not None
     to_reference = pose_of(prior.reference, prior.control_points, start.vertices).inverse()
     hair, objects = find_occlusions(reference, to_reference(start.vertices), start.measured)
     skin = ~(hair | objects)
 
     points = _without(points, start.vertices[objects], 2 * reference.spacing)
-    fit = fit_surface(tools.prepared, surface, start.vertices, skin, points, _ROUNDS)
-    nearby = fit.triangle[prior.control_points.neighbours[:, 0]]
+    fit = fit_surface(tools.prepared, surface, start.vertices, skin, points, _ROUNDS, under)
+    nearby = np.where(under < 0, fit.triangle[prior.control_points.neighbours[:, 0]], under)
     vertices, measured, folded = project_onto_scan(reference, surface, fit.vertices, nearby, np.ones(len(skin), bool))
     if measured.mean() < _LEAST_MEASURED:
         raise ScanError(f"the template fits only {measured.mean():.0%} of the scan; its landmarks must be misplaced")
@@ -114,12 +115,13 @@ def _points(face: Face) -> Landmarks:
 
 def _first_projection(
     reference: Reference, surface: Surface, vertices: FloatArray, prior: DeformationPrior
-) -> Registration:
+) -> tuple[Registration, IntArray]:
+    """With the triangle under each vertex, where it is known."""
     controls, usable = prior.control_points.vertices.ravel(), np.ones(len(vertices), bool)
     nearby = surface.near(vertices[controls], controls)[prior.control_points.neighbours[:, 0]]
-    vertices, met = project_along_normals(reference, surface, vertices, nearby, usable)
-    vertices, reached = project_from_afar(reference, surface, vertices, ~met)
-    return Registration(vertices, met | reached, Verdict())
+    vertices, under = project_along_normals(reference, surface, vertices, nearby, usable)
+    vertices, reached = project_from_afar(reference, surface, vertices, under < 0)
+    return Registration(vertices, (under >= 0) | reached, Verdict()), under
 
 
 def _suspect(reference: Reference, hair: BoolArray, objects: BoolArray, fitted: FloatArray) -> Suspect | None:
