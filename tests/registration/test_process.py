@@ -80,7 +80,7 @@ def test_missing_and_noisy_observations_are_solved_for_exactly(process):
         np.block([[s + a, s - a], [s - a, s + a]]) for s, a in covariance.between(prior.recipe, None, prior.tilts, NONE)
     )
     pulls = np.linalg.solve(between + np.diag(extra.ravel()), observed.ravel())
-    np.testing.assert_allclose(estimate.shifts.ravel(), sideways @ pulls, atol=1e-3)
+    np.testing.assert_allclose(estimate.shifts.ravel(), sideways @ pulls, atol=1e-5)
     np.testing.assert_allclose(estimate.explained.ravel(), between @ pulls, atol=1e-5)
 
 

@@ -54,10 +54,11 @@ def posterior_mean(process: GaussianProcess, observed: FloatArray, extra: FloatA
     pulls -= np.array([errors @ rows[0], errors * signs @ rows[1]]) / 2
     explained = observed.copy()
     explained[sides, noisy] -= errors
-    shifts = by_side((process.sideways @ pulls[..., None].astype(np.float32)).reshape(2, -1, 2).astype(float))
+    shifts = np.empty(process.sideways.shape[:2])
+    _products(process.sideways, pulls, shifts)
     expected = 4 / process.inverse.diagonal(axis1=1, axis2=2).sum(0)
     misses = by_parity(pulls) * expected + observed - explained
-    return Estimate(shifts, explained, misses**2 / expected, expected)
+    return Estimate(by_side(shifts.reshape(2, -1, 2)), explained, misses**2 / expected, expected)
 
 
 def _invert(matrix: FloatArray) -> None:
@@ -107,3 +108,14 @@ def _symmetric_products(matrices: FloatArray, vectors: FloatArray, products: Flo
                 total += line[j] * vector[j]
                 product[j] += line[j] * own
             product[i] += total + line[i] * own
+
+
+@kernel
+def _products(matrices: SingleArray, vectors: FloatArray, products: FloatArray) -> None:
+    """Summed in double precision, since the terms nearly cancel."""
+    for which in range(len(matrices)):
+        for i in range(matrices.shape[1]):
+            total = 0.0
+            for j in range(matrices.shape[2]):
+                total += matrices[which, i, j] * vectors[which, j]
+            products[which, i] = total
