@@ -1,11 +1,11 @@
-"""Draw docs/images/landmarks.png: the 23 points on the mean simulated infant."""
+"""Draw docs/images/landmarks.png: the landmarks on the mean simulated infant."""
 
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 
 from bench.simulation.heads import population
-from fastfm.geometry.mesh import Mesh
+from fastfm import Mesh, find_landmarks
 from fastfm.report.shading import render
 from fastfm.report.viewpoint import look_at
 
@@ -13,7 +13,7 @@ from fastfm.report.viewpoint import look_at
 def main() -> None:
     heads = population("infant")
     mesh = Mesh(heads.surface(heads.mean), heads.triangles)
-    marks = {label: mesh.vertices[vertex] for label, vertex in heads.landmarks.items()}
+    marks = find_landmarks(mesh).landmarks
     face = mesh.vertices[abs(mesh.vertices[:, 1] - marks["prn"][1] - 5) < 58]
     figure, panels = plt.subplots(1, 2, figsize=(11, 5.5), layout="constrained")
     for panel, yaw in zip(panels, (0, 70), strict=True):
