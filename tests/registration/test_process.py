@@ -77,7 +77,8 @@ def test_missing_and_noisy_observations_are_solved_for_exactly(process):
     estimate = posterior_mean(prepare_process(covariance, prior), observed, extra)
 
     between, sideways = (
-        np.block([[s + a, s - a], [s - a, s + a]]) for s, a in covariance.between(prior.recipe, None, prior.tilts, NONE)
+        np.block([[s + a, s - a], [s - a, s + a]])
+        for s, a in map(np.float64, covariance.between(prior.recipe, None, prior.tilts, NONE))
     )
     pulls = np.linalg.solve(between + np.diag(extra.ravel()), observed.ravel())
     np.testing.assert_allclose(estimate.shifts.ravel(), sideways @ pulls, atol=1e-5)
