@@ -203,7 +203,9 @@ def assessing(
     call = registering(model, replace(inputs, tables=inputs.tables + tables), units, mirrored, refine)
     loaded, table = as_model(call.model), None
     if tables:
-        table = read_published_norms(tables[0], [*(m.name for m in chart_of(loaded).measurements), *HEAD_TITLES])
+        table = read_published_norms(
+            tables[0], [*dict.fromkeys([*(m.name for m in chart_of(loaded).measurements), *HEAD_TITLES])]
+        )
     finish = partial(assessed, neutral=neutral, table=table, reference=_named(loaded, paths_among(model)))
     return replace(
         call, command="assess", choices={"neutral": neutral, "norms": table and str(tables[0])}, finish=finish

@@ -90,6 +90,7 @@ def build_model(
     subjects : mapping from IDs to Subject, list in the scans' order, or path of a table, optional
         Who is in each scan, with their age and sex.
     settings : ModelSettings, optional
+        Its `region` says whether the template covers the face or the whole head.
     like : FaceModel, Build, path or "standard", optional
         Use this model's template and landmarker, and register each scan as it would.
     include, exclude : iterable of str
@@ -201,7 +202,9 @@ def _call(
     other = None if like is None else as_model(like)
     if other:
         settings = _settings_like(other, settings, landmarker)
-    preparation = Preparation(as_landmarker(other or landmarker), units, mirrored, settings.refine)
+    preparation = Preparation(
+        as_landmarker(other or landmarker), units, mirrored, settings.refine, whole_head=settings.region == "head"
+    )
     work = partial(build_cohort, settings=settings, forced=forced, like=other)
     choices = asdict(settings) | {"forced": forced, "like": other and template_name(other)}
     return Call("build", inputs, preparation, landmarker if like is None else like, choices, work, registered, other)
@@ -209,7 +212,8 @@ def _call(
 
 def _settings_like(other: FaceModel, settings: ModelSettings, landmarker: LandmarkerLike) -> ModelSettings:
     """The other model decides all that bears on the correspondence."""
-    theirs = {name: getattr(other.settings, name) for name in ("refine", "coverage", "vertices", "completion_weight")}
+    names = ("refine", "coverage", "vertices", "completion_weight", "region")
+    theirs = {name: getattr(other.settings, name) for name in names}
     asked = [name for name in theirs if getattr(settings, name) not in (theirs[name], getattr(ModelSettings, name))]
     if asked := asked + ["landmarker"] * (landmarker is not None):
         raise OptionError(f"a model that is built like another takes these from it: {', '.join(asked)}")

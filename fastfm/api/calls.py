@@ -60,7 +60,7 @@ class Call:
     conclusion: Conclusion | None = None
 
     def also_onto(self, mesh: ScanLike | None, points: PointsLike | None) -> "Call":
-        return replace(self, onto=read_own_template(mesh, points, self.preparation.landmarker))
+        return replace(self, onto=read_own_template(mesh, points, self.preparation))
 
     def cutting_at(self, head_level: float) -> "Call":
         return replace(self, preparation=replace(self.preparation, head_level=head_level))

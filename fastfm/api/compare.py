@@ -19,6 +19,7 @@ from fastfm.core.errors import FastfmError, OptionError
 from fastfm.core.records import record
 from fastfm.core.threads import one_thread
 from fastfm.core.verdict import Verdict
+from fastfm.cranium.craniometry import LEVEL
 from fastfm.execution.pools import Progress
 from fastfm.geometry.mesh import Mesh
 from fastfm.io.files import PathLike
@@ -111,6 +112,7 @@ def compare(
     units: Units = "auto",
     mirrored: bool | None = None,
     refine: bool = True,
+    head_level: float = LEVEL,
     onto: ScanLike | None = None,
     onto_points: PointsLike | None = None,
     jobs: int | None = None,
@@ -123,7 +125,8 @@ def compare(
     Parameters
     ----------
     model : FaceModel, Build, path or "standard"
-        It gives only the correspondence and the regions.
+        It gives only the correspondence and the regions. With a model of the head, the vault and its
+        measurements are compared too.
     scans
         As in `find_landmarks_all`. Results of `register`, and its meshes' files, are taken as they are.
     subjects : mapping from IDs to Subject, list in the scans' order, or path of a table
@@ -136,7 +139,7 @@ def compare(
     scale : {"keep", "remove"}
         Whether faces are compared as large as they are, or all at one size.
     permutations, seed : int
-    landmarks, landmark_order, units, mirrored, refine, jobs, executor, progress, store
+    landmarks, landmark_order, units, mirrored, refine, head_level, jobs, executor, progress, store
         As in `find_landmarks_all`.
     onto, onto_points
         As in `register`.
@@ -162,7 +165,8 @@ def compare(
     question = _question(test, adjust, reference)
     inputs = study_inputs(scans, landmarks, landmark_order, subjects, question.names)
     call, plan = _call(model, inputs, question, scale, permutations, seed, units, mirrored, refine)
-    results = call.also_onto(onto, onto_points).in_memory(choose_mapper(jobs, executor, progress), store)
+    call = call.cutting_at(head_level).also_onto(onto, onto_points)
+    results = call.in_memory(choose_mapper(jobs, executor, progress), store)
     outcomes = [r.error if isinstance(r, FailedScan) else (r.verdict, r.specimen) for r in results]
     with one_thread():
         study = _study(plan, [result._scan for result in results if result._scan], outcomes)
@@ -207,6 +211,7 @@ def compare_to_folder(
     units: Units = "auto",
     mirrored: bool | None = None,
     refine: bool = True,
+    head_level: float = LEVEL,
     onto: ScanLike | None = None,
     onto_points: PointsLike | None = None,
     jobs: int | None = None,
@@ -219,7 +224,7 @@ def compare_to_folder(
     ----------
     model, scans, subjects, test, adjust, reference, scale, permutations, seed
         As in `compare`.
-    landmarks, landmark_order, units, mirrored, refine, onto, onto_points, jobs, executor, progress
+    landmarks, landmark_order, units, mirrored, refine, head_level, onto, onto_points, jobs, executor, progress
         Likewise.
     folder : path
         For the results and the finished work.
@@ -241,7 +246,8 @@ def compare_to_folder(
     question = _question(test, adjust, reference)
     inputs = study_inputs(scans, landmarks, landmark_order, subjects, question.names)
     call, _ = _call(model, inputs, question, scale, permutations, seed, units, mirrored, refine)
-    return call.also_onto(onto, onto_points).to_folder(folder, choose_mapper(jobs, executor, progress))
+    call = call.cutting_at(head_level).also_onto(onto, onto_points)
+    return call.to_folder(folder, choose_mapper(jobs, executor, progress))
 
 
 def _question(test: str, adjust: str | Iterable[str], reference: object) -> Question:

@@ -9,7 +9,7 @@ from fastfm.api.fit_files import write_fits
 from fastfm.api.results import FailedScan
 from fastfm.api.runs import Origin, Run
 from fastfm.api.stored import ModelLike, as_model, paths_among
-from fastfm.core.errors import FastfmError
+from fastfm.core.errors import FastfmError, InputError
 from fastfm.core.mapper import map_serially
 from fastfm.core.records import record
 from fastfm.core.threads import one_thread
@@ -139,7 +139,7 @@ def fit_photos(
     """
     subject = replace(photo_set_of("face", views), distance=distance)
     with one_thread():
-        return _fit(as_model(model), _origin(model, variance, distance), subject)
+        return _fit(_face_model(model), _origin(model, variance, distance), subject)
 
 
 def fit_photos_all(
@@ -177,7 +177,7 @@ def fit_photos_all(
     (PhotoFits(12 ok), True)
     """
     subjects, origin = gather_photo_sets(photos, distances), _origin(model, variance, distances)
-    fits = choose_mapper(jobs, executor, progress)(partial(_fit, as_model(model), origin), subjects, "fitting")
+    fits = choose_mapper(jobs, executor, progress)(partial(_fit, _face_model(model), origin), subjects, "fitting")
     pairs = zip(subjects, fits, strict=True)
     return PhotoFits((FailedScan(s.id, fit) if isinstance(fit, FastfmError) else fit for s, fit in pairs), origin)
 
@@ -213,7 +213,13 @@ def fit_to_folder(
     """
     subjects, origin = gather_photo_sets(photos, distances), _origin(model, variance, distances)
     mapper = choose_mapper(jobs, executor, progress)
-    return write_fits(folder, origin, subjects, partial(_fit, as_model(model), origin), mapper)
+    return write_fits(folder, origin, subjects, partial(_fit, _face_model(model), origin), mapper)
+
+
+def _face_model(given: ModelLike) -> FaceModel:
+    if (model := as_model(given)).atlas.vault:
+        raise InputError("points in photographs say nothing of the vault: fit a model of the face, not of the head")
+    return model
 
 
 def _origin(model: ModelLike, variance: float | None, distances: DistancesLike) -> Origin:

@@ -169,5 +169,5 @@ def registering(given: ModelLike, inputs: Inputs, units: str, mirrored: bool | N
     def work(scans: Sequence[Scan], pipeline: Pipeline) -> tuple[list[Scan], FaceModel]:
         return pipeline.register(scans, model.atlas, settings), model
 
-    preparation = Preparation(model.landmarker, units, mirrored, settings.refine)
+    preparation = Preparation(model.landmarker, units, mirrored, settings.refine, whole_head=settings.region == "head")
     return Call("register", inputs, preparation, given, {}, work, registered, model)

@@ -11,6 +11,7 @@ from fastfm.api.runs import Origin, Run, write_results
 from fastfm.assessment.assessing import assess_case, assess_without_norms
 from fastfm.assessment.findings import Assessment
 from fastfm.assessment.measurements import measure
+from fastfm.assessment.norm_section import expected_section
 from fastfm.assessment.published_norms import PublishedNorms, with_published_norms
 from fastfm.core.arrays import BoolArray, FloatArray
 from fastfm.core.errors import FastfmError
@@ -236,6 +237,7 @@ class AssessedScan(RegisteredScan):
     """
 
     assessment: Assessment  # its `to_face` leads to this scan's own frame
+    _norm_section: FloatArray | None = field(default=None, kw_only=True)
     _reference: str = field(default="", kw_only=True)  # the model, as the page names it
 
     @property
@@ -265,6 +267,7 @@ class AssessedScan(RegisteredScan):
             made_from={"Scan": file, "Model": self._reference} | ({"Review": note} if note else {}),
             picture=self._scan.picture,
             head=self.head,
+            norm_section=self._norm_section,
             shared_viewer=True,
         )
         write_atomically(folder / files["patients"], page.encode())
@@ -349,7 +352,10 @@ def assessed(
         assessment = replace(assessment, verdict=assessment.verdict + _UNREFINED)
     assessment = replace(assessment, to_face=face.to_scan.after(assessment.to_face))
     fields = with_doubts(result, assessment.verdict + face.side_verdict)
-    return AssessedScan(**fields, assessment=assessment, _reference=reference)
+    section = None
+    if model.norms and model.atlas.vault and face.head and face.metric:
+        section = expected_section(model.norms, model.atlas.template, subject, face.head.level)
+    return AssessedScan(**fields, assessment=assessment, _norm_section=section, _reference=reference)
 
 
 def _registered(model: FaceModel, scan: Scan, registration: Registration) -> RegisteredScan:

@@ -19,7 +19,7 @@ from fastfm.assessment.growth import centiles_of
 from fastfm.assessment.measurements import measure
 from fastfm.assessment.norms import Norms
 from fastfm.assessment.place import find_focus, score_regions
-from fastfm.assessment.quantities import Quantities, quantities_of
+from fastfm.assessment.quantities import Quantities, at_another_level, in_own_units, quantities_of
 from fastfm.assessment.sides import fuller_sides
 from fastfm.assessment.trends import terms_of, z_scores
 from fastfm.core.verdict import Verdict
@@ -38,15 +38,21 @@ def assess_case(case: Case, norms: Norms, subject: Subject | None = None) -> Ass
 
     score = float(norm.scores_of(chart, terms, face.comparison)[0])
     second = discount(case, chart, norm, terms, face, score, neutral=neutral)
-    z = values.split_like(z_scores(norm.quantities, terms, values.joined()))
-    expected = values.split_like(np.exp(norm.quantities.coefficients @ terms))
+    z = values.split_like(z_scores(norm.quantities, terms, values.joined(chart)))
+    expected = values.split_like(in_own_units(chart, norm.quantities.coefficients @ terms))
+    unscored, centiles = (
+        at_another_level(case, chart),
+        centiles_of(norms, subject.sex) if norm.covariates.degree else None,
+    )
+    if centiles and unscored:
+        centiles = replace(centiles, curves={name: c for name, c in centiles.curves.items() if name not in unscored})
     size = Scored(float(values.size[0] / expected.size[0]), float(z.size[0]))
     focus = find_focus(chart, norm, terms, face, unit)
     regions = zip(plain.regions.items(), score_regions(chart, norm, terms, face, focus), z.asymmetry[1:], strict=True)
     measurements = zip(plain.measurements.items(), expected.measurements, z.measurements, z.proportions, strict=True)
 
-    verdict = second.verdict + caveats.too_little_scored(plain.scored_share, score, stated)
-    verdict += caveats.misfit_of_reference(norms, norm, subject, face, size)
+    verdict = second.verdict + caveats.too_little_scored(chart, plain.scored_share, score, stated)
+    verdict += caveats.misfit_of_reference(norms, norm, subject, face, size) + caveats.other_level(chart, unscored)
     awake = not neutral and has_eyes_more_open(chart, face.comparison, norm.probe_spread)
     if awake and SMILE not in second.expressions:  # a broad smile reshapes the lids
         verdict += Verdict((caveats.AWAKE,))
@@ -62,7 +68,9 @@ def assess_case(case: Case, norms: Norms, subject: Subject | None = None) -> Ass
         size=size,
         asymmetry=replace(plain.asymmetry, z=float(z.asymmetry[0])),
         measurements={
-            name: MeasurementScore(m.title, m.value, float(usual), float(own), float(for_size))
+            name: MeasurementScore(
+                m.title, m.value, math.nan if name in unscored else float(usual), float(own), float(for_size)
+            )
             for (name, m), usual, own, for_size in measurements
         },
         place=focus.place if focus else None,
@@ -73,7 +81,7 @@ def assess_case(case: Case, norms: Norms, subject: Subject | None = None) -> Ass
         notes=caveats.notes_of(norms, norm, subject, stated, metric=case.metric),
         verdict=verdict,
         age_months=subject.age_months,
-        centiles=centiles_of(norms, subject.sex) if norm.covariates.degree else None,
+        centiles=centiles,
     )
 
 
@@ -96,7 +104,7 @@ def _describe(case: Case, chart: Chart, seen: Observation) -> tuple[Assessment, 
         Asymmetry(value, nan, "" if math.isnan(value) else side)
         for value, side in zip((values.asymmetry * unit).tolist(), fuller_sides(chart, asymmetries), strict=True)
     )
-    measured = measure(case.landmarks, metric=case.metric, measurements=chart.measurements)
+    measured = measure(case.landmarks, metric=case.metric, measurements=chart.measurements, head=case.head)
     still = set(compress(chart.labels, seen.still))
     to_norm = Similarity(seen.to_chart.rotation, seen.to_chart.shift / seen.to_chart.scale)
     described = Assessment(
@@ -120,10 +128,11 @@ def _describe(case: Case, chart: Chart, seen: Observation) -> tuple[Assessment, 
         notes=(),
         verdict=Verdict(),
         moved_measurements=tuple(m.name for m in chart.measurements if not set(m.labels) <= still),
+        flat_side=(case.head.flat_side if case.head else "") if chart.has_vault else None,
     )
     return described, values
 
 
 def _unit(case: Case, chart: Chart, seen: Observation) -> float:
     """A length of the chart, in the face's own millimetres or else in percent of its width."""
-    return 1 / seen.to_chart.scale if case.metric else 100 / float(np.ptp(chart.centres[:, 0]))
+    return 1 / seen.to_chart.scale if case.metric else 100 / float(np.ptp(chart.centres[: chart.face_cells, 0]))

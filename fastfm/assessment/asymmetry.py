@@ -4,6 +4,7 @@ import numpy as np
 
 from fastfm.assessment.chart import Chart
 from fastfm.assessment.face_features import robust_weights
+from fastfm.assessment.regions import REGIONS
 from fastfm.core.arrays import FloatArray
 
 _SAMPLES = 500
@@ -17,14 +18,14 @@ def asymmetry_map(chart: Chart, rise: FloatArray) -> FloatArray:
     """Each vertex's `rise` less its twin's, shape (n,), about the plane in which most of the face is symmetric."""
     difference = rise - rise.take(chart.mirror)
     (x, y, z), (nx, ny, nz) = chart.mean.T, chart.normals.T
-    sample = np.flatnonzero(np.isfinite(difference) & (chart.cell >= 0) & (x > 0))
+    sample = np.flatnonzero(np.isfinite(difference) & chart.on_face & (x > 0))
     if len(sample) < _SAMPLES // 10:
         return np.full(len(rise), np.nan)
     sample = sample[:: max(len(sample) // _SAMPLES, 1)]
     motions = np.array([nx, z * nx - x * nz, x * ny - y * nx])  # of the plane: a shift and two turns
     modes, values = motions[:, sample], difference[sample]
     # The cheeks have the most leverage and are the likeliest to differ, so the rest mostly decides.
-    weights = prior = np.where(chart.region[sample] == len(chart.regions) - 1, _CHEEK_WEIGHT, 1.0)
+    weights = prior = np.where(chart.region[sample] == REGIONS.index("cheeks"), _CHEEK_WEIGHT, 1.0)
     for _ in range(_ROUNDS):
         weighted = modes * weights
         amounts = np.linalg.solve(weighted @ modes.T + 1e-9 * np.eye(3), weighted @ values)

@@ -6,6 +6,7 @@ import numpy as np
 
 from fastfm.core.records import record
 from fastfm.core.verdict import Verdict
+from fastfm.cranium.craniometry import Head
 from fastfm.geometry.landmark_set import Landmarks, Source
 from fastfm.geometry.point_sets import nearest_points
 from fastfm.registration.template.transfer import Registration
@@ -18,6 +19,7 @@ class Case:
     registration: Registration
     landmarks: Landmarks  # in the registration's frame
     metric: bool  # false if the scan's units are unknown
+    head: Head | None = None
 
     def without_suspect(self) -> "Case":
         """As if the suspect surface were an object. A landmark that was found on it then counts as inferred."""
@@ -29,7 +31,8 @@ class Case:
             "inferred" if on_it and source == "found" else source
             for source, on_it in zip(marks.sources, covered, strict=True)
         )
-        return Case(self.registration.without_suspect(), replace(marks, sources=sources), self.metric)
+        head = self.head and self.head.without_suspect()
+        return Case(self.registration.without_suspect(), replace(marks, sources=sources), self.metric, head)
 
     def decided(self, is_object: bool | None) -> "Case":
         """With the user's word on the suspect surface, if there is any."""
@@ -39,5 +42,5 @@ class Case:
             return replace(
                 self, registration=replace(self.registration, verdict=self.registration.verdict + _NOT_FOUND)
             )
-        landmarks = (self.without_suspect() if is_object else self).landmarks
-        return Case(self.registration.decided(is_object=is_object), landmarks, self.metric)
+        rest = self.without_suspect() if is_object else self
+        return replace(rest, registration=self.registration.decided(is_object=is_object))

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from fastfm.assessment.chart import Chart
 from fastfm.assessment.discounting import not_scored
 from fastfm.assessment.expression_screening import Screened
 from fastfm.assessment.expressions import Expression, is_at_rest
@@ -49,9 +50,14 @@ def notes_of(
     return tuple(note for note, holds in notes.items() if holds)
 
 
-def too_little_scored(share: float, score: float, stated: tuple[Expression, ...]) -> Verdict:
+def other_level(chart: Chart, unscored: list[str]) -> Verdict:
+    doubt = "the head's section has no z-scores, since the reference's lies at another level: say --head-level {:g}"
+    return Verdict((doubt.format(chart.head_level),) if unscored else ())
+
+
+def too_little_scored(chart: Chart, share: float, score: float, stated: tuple[Expression, ...]) -> Verdict:
     doubts = {
-        f"only {share:.0%} of the face could be scored": share < _LEAST_SHARE and is_at_rest(stated),
+        f"only {share:.0%} of the {chart.noun} could be scored": share < _LEAST_SHARE and is_at_rest(stated),
         "too little is left for an overall score": math.isnan(score),
     }
     return Verdict(tuple(doubt for doubt, holds in doubts.items() if holds))
@@ -70,7 +76,9 @@ def misfit_of_reference(norms: Norms, norm: Norm, subject: Subject, face: Screen
     if subject.sex and norms.sexes and subject.sex not in norms.sexes:
         reasons.append(f"it has no {SEX_WORDS[subject.sex]} faces")
     if unrest(face.comparison, norm.probe_spread, len(norms.chart.centres)) > _UNLIKE_ALL_OVER:
-        reasons.append("the face differs from it all over, as one of another age or from another scanner would")
+        reasons.append(
+            f"the {norms.chart.noun} differs from it all over, as one of another age or from another scanner would"
+        )
     return Verdict((f"the reference may not fit: {', and '.join(reasons)}",) if reasons else ())
 
 

@@ -64,8 +64,8 @@ def is_at_rest(expressions: Sequence[Expression]) -> bool:
     return set(expressions) <= {CLOSED_EYES}
 
 
-def moved_regions(expressions: Sequence[Expression]) -> BoolArray:
-    return np.array([any(name in expression.regions for expression in expressions) for name in REGIONS])
+def moved_regions(expressions: Sequence[Expression], regions: Sequence[str] = REGIONS) -> BoolArray:
+    return np.array([any(name in expression.regions for expression in expressions) for name in regions])
 
 
 def moved_landmarks(expressions: Sequence[Expression], labels: Sequence[str]) -> BoolArray:

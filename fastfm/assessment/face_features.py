@@ -33,15 +33,16 @@ def observe(case: Case, chart: Chart, expressions: tuple[Expression, ...] = ()) 
     """Raises `ScanError` if too little of the face was measured."""
     vertices, usable = case.registration.vertices, case.registration.measured
     bins, seen = _cells_of(chart, usable)
-    if seen.mean() < LEAST_CELLS:
-        raise ScanError(f"only {seen.mean():.0%} of the face was measured, and assessment needs {LEAST_CELLS:.0%}")
+    face = slice(chart.face_cells)  # which alone gives pose and size, so that they mean the same without a vault
+    if (share := seen[face].mean()) < LEAST_CELLS:
+        raise ScanError(f"only {share:.0%} of the face was measured, and assessment needs {LEAST_CELLS:.0%}")
     anchor_bins, anchors = bins, seen
     if expressions and chart.regions:
-        usable = usable & ~moved_regions(expressions).take(chart.region)
+        usable = usable & ~moved_regions(expressions, chart.regions).take(chart.region)
         bins, seen = _cells_of(chart, usable)
-        if seen.mean() >= LEAST_CELLS:
+        if seen[face].mean() >= LEAST_CELLS:
             anchor_bins, anchors = bins, seen
-    centroids = _means(anchor_bins, np.vstack([vertices.T, chart.mean.T]), len(seen))[anchors]
+    centroids = _means(anchor_bins, np.vstack([vertices.T, chart.mean.T]), len(seen))[face][anchors[face]]
     to_chart = align_robustly(centroids[:, :3], centroids[:, 3:])
 
     rise = np.einsum("nd,nd->n", to_chart(vertices) - chart.mean, chart.normals)

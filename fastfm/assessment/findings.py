@@ -87,7 +87,7 @@ class Assessment:
     z_scores: FloatArray  # (n,)
     asymmetries: FloatArray  # (n,), how far each vertex stands out beyond its twin
     unit: str
-    scored_share: float  # of the face proper
+    scored_share: float  # of the face proper, or of the head
     expressions: tuple[str, ...]  # as stated, or as the face looks
     norm: str  # whom the face was compared with
     notes: tuple[str, ...]  # limits of this assessment that are no doubt about it
@@ -95,11 +95,17 @@ class Assessment:
     moved_measurements: tuple[str, ...] = ()  # by a stated expression, so they have no z-score
     age_months: float | None = None
     centiles: Centiles | None = None  # if the norms follow age and this face's is known
+    flat_side: str | None = None  # as in `Head`; None unless the model is of the head
 
     @property
     def percentile(self) -> float:
         """How many healthy faces in 100 score lower."""
         return percentile(self.score)
+
+    @property
+    def noun(self) -> str:
+        """What was assessed."""
+        return "face" if self.flat_side is None else "head"
 
     @property
     def discounted_percentile(self) -> float:
@@ -138,6 +144,7 @@ class Assessment:
             row[name], row[f"{stem}_z"] = measurement.value, measurement.z
             if name.endswith("_mm"):
                 row[f"{stem}_z_for_size"] = measurement.z_for_size
+        row |= {} if self.flat_side is None else {"flat_side": self.flat_side}
         return row | {"norm": self.norm, "notes": "; ".join(self.notes)}
 
     def vertex_values(self) -> dict[str, FloatArray]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastfm.assessment.findings import Centiles
 from fastfm.assessment.norms import Norm, Norms
-from fastfm.assessment.quantities import measurement_rows
+from fastfm.assessment.quantities import in_own_units, measurement_rows
 from fastfm.assessment.trends import is_beyond_ages, terms_of, values_at
 from fastfm.core.arrays import FloatArray
 from fastfm.core.errors import InputError
@@ -53,7 +53,7 @@ def centiles_of(norms: Norms, sex: str | None) -> Centiles:
     ages = np.concatenate([[youngest], inner, [oldest]]).round(2)
     z = np.array([NormalDist().inv_cdf(level / 100) for level in LEVELS])
     logs = [values_at(norm.quantities, terms_of(norm.covariates, Subject(None, age, sex)), z) for age in ages.tolist()]
-    values = np.exp(logs)[:, measurement_rows(norms.chart)].swapaxes(0, 1)
+    values = in_own_units(norms.chart, np.swapaxes(logs, 1, 2))[..., measurement_rows(norms.chart)].transpose(2, 0, 1)
     curves = {
         m.name: curve for m, curve in zip(norms.chart.measurements, values, strict=True) if np.isfinite(curve).all()
     }

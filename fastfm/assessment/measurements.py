@@ -10,6 +10,7 @@ from functools import cache
 
 import numpy as np
 
+from fastfm.cranium.craniometry import HEAD_TITLES, UNMEASURED, Head
 from fastfm.geometry.landmark_set import Landmarks
 
 _EARS = ("t_l", "t_r", "oi_l", "oi_r")
@@ -20,7 +21,8 @@ _BESIDE_OTHERS = ("ac_l", "ac_r", "sto", "gn")  # add nothing to the size of the
 class Measurement:
     name: str  # a column's heading: it ends in the unit
     title: str
-    labels: tuple[str, ...]  # two for a distance, three for the angle at the middle one
+    labels: tuple[str, ...]  # two for a distance, three for the angle at the middle one, none for the vault
+    power: float = 0.0  # that makes it about normal in healthy people; 0 stands for the logarithm
 
     @property
     def is_length(self) -> bool:
@@ -81,11 +83,23 @@ _TO_POGONION = (
     _distance("lower_face_depth_l_to_pg", "Left lower face depth", "t_l", "pg"),
 )
 CENTROID_SIZE = "centroid_size_mm"
+# An offset has a sign. The size of a normal difference is nearly normal to the power 2/3 (Wilson and Hilferty, 1931).
+_POWERS = {"ear_offset_mm": 1.0, "cvai": 2 / 3, "diagonal_difference_mm": 2 / 3}
+CRANIAL = tuple(
+    Measurement(name, f"Head: {title[0].lower()}{title[1:]}", (), _POWERS.get(name, 0.0))
+    for name, title in HEAD_TITLES.items()
+    if name != "head_level_mm"
+)
 
 
 def stem_of(name: str) -> str:
     """A measurement's name without its unit."""
-    return name.removesuffix("_mm").removesuffix("_deg")
+    return name.removesuffix("_mm").removesuffix("_deg").removesuffix("_ml")
+
+
+def unit_of(name: str) -> str:
+    """The indices have none in their names, and are percentages."""
+    return {"mm": "mm", "ml": "ml", "deg": "degrees"}.get(name.rpartition("_")[2], "%")
 
 
 @cache
@@ -99,7 +113,9 @@ def measurements_of(labels: tuple[str, ...]) -> tuple[Measurement, ...]:
     return (size, *(measurement for measurement in known if set(measurement.labels) <= set(labels)))
 
 
-def measure(landmarks: Landmarks, *, metric: bool, measurements: Sequence[Measurement] = ()) -> dict[str, float]:
+def measure(
+    landmarks: Landmarks, *, metric: bool, measurements: Sequence[Measurement] = (), head: Head | None = None
+) -> dict[str, float]:
     """Millimetres and degrees, by name. NaN where a point was inferred, and for lengths unless `metric`."""
     points = dict(zip(landmarks.labels, np.where(landmarks.measured[:, None], landmarks.points, np.nan), strict=True))
     values = {}
@@ -107,6 +123,8 @@ def measure(landmarks: Landmarks, *, metric: bool, measurements: Sequence[Measur
         ends = [points[label] for label in measurement.labels]
         if measurement.is_length and not metric:
             value = math.nan
+        elif not ends:
+            value = (head.measurements if head else UNMEASURED)[measurement.name]
         elif measurement.name == CENTROID_SIZE:
             value = float(np.linalg.norm(ends - np.mean(ends, axis=0)))
         elif measurement.is_length:

@@ -62,14 +62,14 @@ def _focus_from(
     More is left out until all of the swelling is, since a flank that stayed in would lift the prediction.
     """
     cells, features = len(chart.centres), face.observation.features
-    left_out = lengths(chart.places - chart.centres[start]) < _FIRST_REACH * chart.spacing
+    left_out = lengths(chart.places - chart.centres[start]) < _FIRST_REACH * chart.spacings[start]
     for _ in range(_ROUNDS):
         predicted = predict(norm.variation, terms, np.where(left_out, np.nan, features))[:cells]
         heights = np.nan_to_num(features[:cells] - predicted)
         top = np.abs(chart.probes[:cells, :cells] @ heights * heights).argmax()
         sign = np.sign(heights[top]) or 1.0
         swollen = sign * heights >= _FOOT * abs(heights[top])
-        covered = squared_distances(chart.places, chart.centres[swollen]).min(1) < (_FRINGE * chart.spacing) ** 2
+        covered = squared_distances(chart.places, chart.centres[swollen]).min(1) < (_FRINGE * chart.spacings) ** 2
         if not (covered & ~left_out).any():
             break
         left_out |= covered
@@ -122,5 +122,7 @@ def _above_prediction(
     rise = face.observation.rise - np.nan_to_num(norm.surface.coefficients @ terms)
     vertices = np.flatnonzero(np.append(cells, False)[chart.cell] & np.isfinite(rise)).astype(np.int32)
     beneath = np.nan_to_num(predicted - (norm.variation.trend.coefficients @ terms)[: len(predicted)])
-    weights = np.exp(-squared_distances(chart.mean[vertices], chart.centres) / (0.5 * chart.spacing**2))
+    weights = np.exp(
+        -squared_distances(chart.mean[vertices], chart.centres) / (0.5 * chart.spacings[: len(cells)] ** 2)
+    )
     return vertices, rise[vertices] - weights @ beneath / weights.sum(1)

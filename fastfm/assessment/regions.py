@@ -1,12 +1,14 @@
-"""The regions of the face, drawn on a mean face from its landmarks."""
+"""The regions of the face, drawn on a mean face from its landmarks, and those of the vault."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
 from fastfm.core.arrays import BoolArray, FloatArray, IntArray
+from fastfm.geometry.mesh import normalised
 
 REGIONS = ("forehead", "eyes", "nose", "mouth", "chin", "cheeks")
+VAULT_REGIONS = ("frontal", "temporal", "parietal", "occipital")  # by the bones that lie roughly beneath
 NEEDED_LANDMARKS = ("n", "sn", "pg", "en_l", "en_r", "ex_l", "ex_r", "ch_l", "ch_r")
 
 
@@ -35,6 +37,14 @@ def draw_regions(vertices: FloatArray, marks: Mapping[str, FloatArray]) -> tuple
     before_ears = z > np.interp(y, [pg[1], ch[1], sn[1], eye[1], eye[1] + 0.3 * width], _back(width, ex, ch, pg))
     above_neck = y > pg[1] - 0.2 * width + 0.55 * np.maximum(x - ch[0], 0)
     return region.astype(np.int32), below_hair & before_ears & above_neck
+
+
+def draw_vault_regions(vertices: FloatArray) -> IntArray:
+    """Each vertex's index in `VAULT_REGIONS`, by its direction in the head frame, whose y leans back from upright."""
+    x, _, z = normalised(vertices).T
+    rules = {"occipital": z < -0.6, "temporal": np.abs(x) > 0.8, "frontal": z > 0.35}
+    names = [VAULT_REGIONS.index(name) for name in rules]
+    return np.select(list(rules.values()), names, VAULT_REGIONS.index("parietal")).astype(np.int32)
 
 
 def _back(width: float, ex: FloatArray, ch: FloatArray, pg: FloatArray) -> list[float]:

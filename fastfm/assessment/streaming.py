@@ -50,7 +50,7 @@ def sum_block(
             case = cases[row].without_suspect()
             seen = member.observation or observe(case, chart, member.expressions)
             quantities = quantities_of(case, chart, seen, asymmetry_map(chart, seen.rise))
-            values[row], usable[row] = np.concatenate([seen.rise, quantities.joined()]), True
+            values[row], usable[row] = np.concatenate([seen.rise, quantities.joined(chart)]), True
             if shapes.size:  # only covariates make a mean face other than the model's
                 shapes[row] = seen.to_chart(case.registration.vertices).ravel()
     totals = []

@@ -60,19 +60,23 @@ class Comparison:
 
 def kernels_of(chart: Chart) -> Kernels:
     cells, places, directions = len(chart.centres), chart.places, chart.directions
-    squares = squared_distances(places, places) / (2 * chart.spacing**2)
-    generic = _SMOOTH_SHARE * np.exp(-squares / _SMOOTH**2) * (directions @ directions.T)
+    widths = np.add.outer(chart.spacings**2, chart.spacings**2)
+    # Gaussians of different reaches stay a covariance with this factor (Paciorek and Schervish, 2004).
+    overlap = (2 * np.outer(chart.spacings, chart.spacings) / widths) ** 1.5
+    squares = squared_distances(places, places) / widths
+    generic = _SMOOTH_SHARE * overlap * np.exp(-squares / _SMOOTH**2) * (directions @ directions.T)
     generic += _ROUGH_SHARE * np.eye(len(places))
     poses = np.einsum("kfd,fd->kf", similarity_modes(places), directions)
     poses *= chart.spacing / np.sqrt(np.mean(poses**2, axis=1, keepdims=True))
     noise = np.where(np.arange(len(places)) < cells, _CELL_NOISE, _LANDMARK_NOISE) * chart.spacing
-    across = squared_distances(places, places * [-1, 1, 1]) / (2 * chart.spacing**2)
+    across = squared_distances(places, places * [-1, 1, 1]) / widths
     local = np.zeros_like(squares)
     for reach, share in _LOCAL:
         near = np.exp(-squares / reach**2) * (directions @ directions.T)
         local += share * (near + _TWIN * np.exp(-across / reach**2) * (directions * [-1, 1, 1] @ directions.T))
+    local *= overlap
     local /= np.sqrt(np.outer(local.diagonal(), local.diagonal())) / sum(share for _, share in _LOCAL)
-    return Kernels(np.exp(-squares / _TAPER**2), generic, local, poses.T @ poses + np.diag(noise**2))
+    return Kernels(overlap * np.exp(-squares / _TAPER**2), generic, local, poses.T @ poses + np.diag(noise**2))
 
 
 def fit_variation(

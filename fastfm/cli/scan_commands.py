@@ -40,6 +40,13 @@ aligned_option = click.option(
 @input_options
 @landmarker_option
 @click.option("--like", type=MODEL, metavar="MODEL", help="Use this model's template, so that the two correspond.")
+@click.option(
+    "--region",
+    type=click.Choice(["face", "head"]),
+    default=_DEFAULTS.region,
+    show_default=True,
+    help="What the template covers: the face, or the face and the cranial vault.",
+)
 @subjects_option
 @click.option("--include", multiple=True, metavar="ID,...", help="Put these scans in the model, even if in doubt.")
 @click.option("--exclude", multiple=True, metavar="ID,...", help="Register these scans, but leave them out of it.")

@@ -54,6 +54,7 @@ from fastfm.cli.status import finish
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Of the permutations and folds.")
 @input_options
 @refine_option
+@head_level_option
 @onto_options
 @running_options
 def compare(model_file: Path, out: Path, inputs: ScanArguments, running: Running, **options: Any) -> None:

@@ -41,6 +41,10 @@ HEAD_TITLES = {  # by the names of their columns
     "vault_back_l_ml": "Volume, back left",
     "vault_back_r_ml": "Volume, back right",
 }
+OF_SECTION = (
+    "head_length_mm", "head_width_mm", "head_circumference_mm", "cephalic_index", "cvai", "diagonal_difference_mm",
+    "head_level_mm",
+)  # fmt: skip
 UNMEASURED = dict.fromkeys(HEAD_TITLES, math.nan)
 
 
@@ -63,6 +67,10 @@ class Head:
         Takes points, (m, 3), from the scan's frame and units. It has a 4 × 4 `matrix`.
     note : str
         What was bridged, or why a measurement is missing.
+    level : float
+        Of the section, in percent of the height.
+    suspect : tuple of str
+        The measurements in which hair or a cap may count.
 
     Examples
     --------
@@ -80,6 +88,12 @@ class Head:
     note: str
     verdict: Verdict
     sketch: VaultSketch
+    level: float
+    suspect: tuple[str, ...] = ()
+
+    def without_suspect(self) -> "Head":
+        """Norms learn from this."""
+        return replace(self, measurements=self.measurements | dict.fromkeys(self.suspect, math.nan), suspect=())
 
     def moved(self, transform: Similarity) -> "Head":
         """For the scan in another frame."""
@@ -100,7 +114,7 @@ def measure_head(mesh: Mesh, landmarks: Landmarks, *, level: float = LEVEL, metr
     sketch, values = sketch_vault(vault, hair.suspect), dict(UNMEASURED)
     if inferred := [label for label in BASE_LABELS if not landmarks.measured[landmarks.labels.index(label)]]:
         note = f"the head is not measured, since the scan does not show {' and '.join(inferred)}"
-        return Head(values, "", None, base, to_head, note, Verdict(), sketch)
+        return Head(values, "", None, base, to_head, note, Verdict(), sketch, level)
 
     values |= {"ear_offset_mm": base[1, 2] - base[2, 2], **_volumes(vault)}
     flat_side, has_crown = "", vault.known[crown].all()
@@ -127,7 +141,9 @@ def measure_head(mesh: Mesh, landmarks: Landmarks, *, level: float = LEVEL, metr
     shown = section if has_section else None
     verdict = Verdict(tuple(_doubts(vault, hair, crown, shown, np.ptp(base[:, 0]))))
     values = {name: float(value) if metric or name in _RATIOS else math.nan for name, value in values.items()}
-    return Head(values, flat_side, shown, base, to_head, note, verdict, sketch)
+    return Head(
+        values, flat_side, shown, base, to_head, note, verdict, sketch, level, _under_hair(vault, hair, crown, section)
+    )
 
 
 def _volumes(vault: VaultMap) -> dict[str, float]:
@@ -138,6 +154,13 @@ def _volumes(vault: VaultMap) -> dict[str, float]:
         whole = not own[~vault.known].any() and own[~vault.seen].sum() <= MOST_BRIDGED * own.sum()
         volumes[f"vault_{name}_ml"] = float(np.vdot(own, vault.radii)) / 3000 if whole else math.nan
     return {"vault_volume_ml": sum(volumes.values()), **volumes}
+
+
+def _under_hair(vault: VaultMap, hair: Hair, crown: BoolArray, section: Section) -> tuple[str, ...]:
+    sides = np.sign(directions(len(vault.radii))[hair.suspect][:, ::2])
+    names = [f"vault_{name}_ml" for name, signs in _QUADRANTS.items() if (sides == signs).all(1).any()]
+    names += ["vault_volume_ml"] * bool(names) + ["head_height_mm"] * bool(hair.suspect[crown].any())
+    return (*names, *(OF_SECTION if "head_height_mm" in names or section.suspect.any() else ()))
 
 
 def _doubts(vault: VaultMap, hair: Hair, crown: BoolArray, section: Section | None, width: float) -> Iterator[str]:

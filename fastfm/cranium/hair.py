@@ -30,7 +30,7 @@ def find_hair(vault: VaultMap, nasion: FloatArray, tragions: FloatArray) -> Hair
     """`nasion`, shape (3,), and `tragions`, shape (2, 3), lie in the head frame."""
     from scipy.ndimage import label
 
-    scalp, areas = ~_features(vault.points, nasion, tragions), vault.areas
+    scalp, areas = ~brows_and_ears(vault.points, nasion, tragions), vault.areas
     judged = vault.seen & scalp & (areas > 0)
     relief = np.where(judged, vault.radii - smoothed(vault.radii, _FINE), 0)
     roughness = blurred(relief**2, _POOLED) / np.maximum(blurred(judged.astype(float), _POOLED), 0.5)
@@ -40,8 +40,8 @@ def find_hair(vault: VaultMap, nasion: FloatArray, tragions: FloatArray) -> Hair
     return Hair(suspect, bool(((vault.radii - smoothed(vault.radii, _BROAD))[suspect] > KNOT_HEIGHT).any()))
 
 
-def _features(points: FloatArray, nasion: FloatArray, tragions: FloatArray) -> BoolArray:
-    """The brows and the ears, which have fine relief of their own."""
+def brows_and_ears(points: FloatArray, nasion: FloatArray, tragions: FloatArray) -> BoolArray:
+    """Which of the `points`, in the head frame, lie on those. They have fine relief of their own."""
     x, y, z = np.moveaxis(points, -1, 0)
     width = np.ptp(tragions[:, 0])
     ear = np.where(x > 0, tragions[0, 2], tragions[1, 2]) - 0.08 * width  # the middle of the pinna, along z

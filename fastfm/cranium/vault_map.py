@@ -5,8 +5,10 @@ is a circle near the edge. Columns run towards +x, the subject's left, and rows 
 """
 
 from functools import cache
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastfm.core.arrays import BoolArray, FloatArray, SingleArray
 from fastfm.core.records import record
@@ -50,8 +52,7 @@ class VaultMap:
 
     def under(self, mask: BoolArray, points: FloatArray) -> BoolArray:
         """The value of a `mask` over the map in the direction of each of `points`, shape (m, 3)."""
-        column, row = np.rint(_pixels(points, len(mask))).astype(int).clip(0, len(mask) - 1).T
-        return np.asarray(mask[row, column])
+        return _nearest(mask, _pixels(points, len(mask)))
 
 
 @record
@@ -71,6 +72,10 @@ class VaultSketch:
         mesh = Mesh(points, np.vstack([np.column_stack([a, b, c]), np.column_stack([a, c, d])]))
         return Mesh(points, mesh.triangles[triangles_within(mesh, self.radii.ravel() > 0)])
 
+    def under(self, values: NDArray[Any], points: FloatArray) -> NDArray[Any]:
+        """One of its own arrays, in the direction of each of `points`, shape (m, 3)."""
+        return _nearest(values, _pixels(points, SIZE) / 2)
+
 
 def sketch_vault(vault: VaultMap, suspect: BoolArray) -> VaultSketch:
     radii = vault.radii * vault.known
@@ -84,8 +89,7 @@ def map_vault(mesh: Mesh, nasion_distance: float) -> VaultMap:
     a hand lies outside it, and the eye sockets of a surface from CT lie inside.
     """
     radii = lengths(mesh.vertices)
-    near = (radii > _NEAREST * nasion_distance) & (radii < _FARTHEST * nasion_distance)
-    above = Mesh(mesh.vertices, mesh.triangles[triangles_within(mesh, near & (mesh.vertices[:, 1] > -0.5 * radii))])
+    above = Mesh(mesh.vertices, mesh.triangles[triangles_within(mesh, may_be_scalp(mesh.vertices, nasion_distance))])
     outward = np.einsum("td,td->t", area_vectors(above), mesh.vertices.take(above.triangles[:, 0], axis=0)) > 0
     flat, triangles = np.column_stack([_pixels(mesh.vertices, SIZE), radii]), above.triangles[outward]
     outer, inner = (np.abs(rasterise(flat * [1, 1, sign], triangles, SIZE, SIZE)[0]) for sign in (1, -1))
@@ -93,6 +97,12 @@ def map_vault(mesh: Mesh, nasion_distance: float) -> VaultMap:
     outer, inner = (np.where(seen, layer, 0).astype(np.float64) for layer in (outer, inner))
     around = blurred(_spread(outer, seen & (outer - inner < _ONE_LAYER))[0], _FILLING_BLUR)
     return _bridged(np.where(outer - around < around - inner, outer, inner), seen)
+
+
+def may_be_scalp(points: FloatArray, nasion_distance: float) -> BoolArray:
+    """Of `points` in the head frame, with a margin below the map's edge."""
+    radii = lengths(points)
+    return (radii > _NEAREST * nasion_distance) & (radii < _FARTHEST * nasion_distance) & (points[:, 1] > -0.5 * radii)
 
 
 def smoothed(values: FloatArray, blur: float) -> FloatArray:
@@ -140,6 +150,11 @@ def _pixels(points: FloatArray, size: int) -> FloatArray:
     across = np.sqrt(x * x + z * z) + 1e-12
     scale = np.arctan2(across, y) / across * (size / (2 * EDGE))
     return np.asarray(np.column_stack([x * scale, z * scale]) + (size - 1) / 2)
+
+
+def _nearest(values: NDArray[Any], pixels: FloatArray) -> NDArray[Any]:
+    column, row = np.rint(pixels).astype(int).clip(0, len(values) - 1).T
+    return np.asarray(values[row, column])
 
 
 def _spread(values: FloatArray, known: BoolArray) -> tuple[FloatArray, FloatArray]:

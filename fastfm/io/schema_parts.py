@@ -128,5 +128,21 @@ class OrNone:
         return None if stored.pop(f"{name}/none", False) else self.part.read(name, stored, sizes)
 
 
+@dataclass(frozen=True)
+class Unless:
+    """A part that is left out of the file where it has the `usual` value, which must therefore never change."""
+
+    usual: object
+    part: Part
+
+    def write(self, value: Any, name: str, stored: Stored) -> None:
+        if value != self.usual:
+            self.part.write(value, name, stored)
+
+    def read(self, name: str, stored: Stored, sizes: _Sizes) -> Any:
+        is_there = any(key == name or key.startswith(f"{name}/") for key in stored)
+        return self.part.read(name, stored, sizes) if is_there else self.usual
+
+
 WHOLE, NUMBER, FLAG, TEXT = Value(int), Value(float), Value(bool), Value(str)
 NUMBERS, TEXTS = Value(float, many=True), Value(str, many=True)

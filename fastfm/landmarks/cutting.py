@@ -12,16 +12,19 @@ _LEAST_MARGIN = 24.0  # mm
 _TOUCHING = 3.0  # mm
 
 
-def cut_face(mesh: Mesh, points: FloatArray, parts: IntArray, marked: IntArray) -> tuple[Mesh, int]:
+def cut_face(
+    mesh: Mesh, points: FloatArray, parts: IntArray, marked: IntArray, also: BoolArray | bool = False
+) -> tuple[Mesh, int]:
     """The surface around the landmarks `points`, in the face frame, and the number of parts that it keeps.
 
-    `marked` are the parts that carry a landmark. Another part stays only if it touches them.
+    `marked` are the parts that carry a landmark. Another part stays only if it touches them. The cut
+    goes round the vertices that are `also` wanted.
     """
     front = points[points[:, 2].argmax()] * [0, 1, 1]
     furthest = lengths((points - front) * _SQUASH).max()
     offsets = mesh.vertices - front
     reach = furthest + max(_MARGIN * furthest, _LEAST_MARGIN)
-    inside = triangles_within(mesh, np.square(offsets, out=offsets) @ _SQUASH**2 < reach**2)
+    inside = triangles_within(mesh, (np.square(offsets, out=offsets) @ _SQUASH**2 < reach**2) | also)
     kept = np.zeros(parts.max() + 1, bool)
     kept[marked] = True
     kept[_touching(mesh, parts, inside & kept.take(parts), inside & ~kept.take(parts))] = True

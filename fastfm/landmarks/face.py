@@ -10,6 +10,7 @@ from fastfm.core.errors import ScanError
 from fastfm.core.records import record
 from fastfm.core.verdict import Verdict
 from fastfm.cranium.craniometry import LEVEL, Head, measure_head
+from fastfm.cranium.vault_map import may_be_scalp
 from fastfm.geometry.cleaning import Cleaned, clean_mesh
 from fastfm.geometry.landmark_set import Landmarks
 from fastfm.geometry.mesh import Mesh, in_order_of_use, lengths
@@ -63,10 +64,16 @@ class Face:
     ras: bool = False  # the scan's header says `SPACE=RAS`, and so must the results in its frame
     semilandmarks: Landmarks | None = None  # further points all over the face, for its registration
     head: Head | None = None  # measured before the cut, if the scan shows the vault
+    whole: Mesh | None = None  # the face with that vault, for a model of the head
 
     @property
     def metric(self) -> bool:
         return self.units != "unknown"
+
+    @property
+    def surface(self) -> Mesh:
+        """All that a template is laid on."""
+        return self.whole or self.mesh
 
     @property
     def side_verdict(self) -> Verdict:
@@ -82,7 +89,7 @@ class Face:
 
     def without_surface(self) -> "Face":
         """Small enough to hold for every scan of a cohort."""
-        return replace(self, mesh=Mesh(np.empty((0, 3)), np.empty((0, 3), np.int32)))
+        return replace(self, mesh=Mesh(np.empty((0, 3)), np.empty((0, 3), np.int32)), whole=None)
 
 
 def prepare_face(
@@ -94,6 +101,7 @@ def prepare_face(
     mirrored: bool | None = None,
     refine: bool = True,
     head_level: float = LEVEL,
+    whole_head: bool = False,
 ) -> Face:
     """Raises ScanError if there is no face, and InputError if the mesh or the given points cannot be used."""
     saved, scan = SavedMesh.of(mesh), clean_mesh(in_order_of_use(mesh))
@@ -123,6 +131,10 @@ def prepare_face(
     face, kept = cut_face(posed, landmarks.points, reading.group.parts, carriers)
     if not len(face.triangles):
         raise ScanError(_NO_FACE)
+    head, with_vault = measure_head(posed, landmarks, level=head_level, metric=reading.units != "unknown"), None
+    if head and whole_head:
+        scalp = may_be_scalp(head.to_head(posed.vertices), head.base[0, 2])
+        with_vault = cut_face(posed, landmarks.points, reading.group.parts, carriers, scalp)[0]
     has_winding = len(mesh.triangles) > 0  # which a point cloud lacks
     inward, loose = has_winding and bool(reading.turned[np.bincount(carriers).argmax()]), scan.parts.max() + 1 - kept
     notes = {
@@ -143,7 +155,8 @@ def prepare_face(
         may_be_mirrored=(inward or swapped) and mirrored is None,
         ras=saved.ras,
         semilandmarks=located.finding.semilandmarks and located.finding.semilandmarks.moved(to_face),
-        head=measure_head(posed, landmarks, level=head_level, metric=reading.units != "unknown"),
+        head=head,
+        whole=with_vault,
     )
 
 

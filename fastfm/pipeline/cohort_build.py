@@ -88,11 +88,18 @@ def _landmark_sample(scans: Sequence[Scan], pipeline: Pipeline, done: dict[str, 
         wave, queue = queue[:count], queue[count:]
         for scan, result in zip(wave, pipeline.landmark(wave, keep_surfaces=True), strict=True):
             done[scan.id] = result
-            if result.face:
+            if result.face and (result.face.head or not pipeline.preparation.whole_head):
                 (doubted if result.face.verdict.doubts else trusted).append(scan)
+            elif result.face:
+                done[scan.id] = replace(result, face=result.face.without_surface())
         for scan in (trusted + doubted)[SAMPLE_SIZE:]:
             done[scan.id] = replace(done[scan.id], face=done[scan.id].landmarked.without_surface())
     sample = (trusted + doubted)[:SAMPLE_SIZE]
+    if pipeline.preparation.whole_head and len(sample) < MINIMUM_PEOPLE:
+        raise CohortError(
+            f"a model of the head needs scans that go all round the heads of at least {MINIMUM_PEOPLE} people, "
+            f"not {len(sample)}"
+        )
     _require_enough(sample)
     return sorted(sample, key=lambda scan: done[scan.id].landmarked.fingerprint)
 

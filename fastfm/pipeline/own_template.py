@@ -18,12 +18,12 @@ from fastfm.geometry.landmark_set import Landmarks
 from fastfm.geometry.mesh import Mesh
 from fastfm.io.points.given_points import RAS_TO_LPS, GivenLandmarks
 from fastfm.landmarks.face import Face, prepare_face
-from fastfm.landmarks.landmarker import Landmarker
 from fastfm.morphable.face_model import FaceModel
 from fastfm.pipeline.arguments import PointsLike, ScanLike, one_scan
 from fastfm.pipeline.registered_meshes import mesh_name
 from fastfm.pipeline.scans import Scan
-from fastfm.registration.atlas import register_face
+from fastfm.pipeline.stages import Preparation
+from fastfm.registration.atlas import face_atlas, register_face
 from fastfm.studies.onto import Ties, tie
 
 _ON_MESH = 3.0  # mm, within which a marked point must lie
@@ -94,7 +94,7 @@ class TiedTemplate:
         return CarriedMesh(Mesh(to_scan(vertices), self.own.mesh.triangles.copy()), measured, marked, self.name)
 
 
-def read_own_template(onto: ScanLike | None, points: PointsLike | None, landmarker: Landmarker) -> OwnTemplate | None:
+def read_own_template(onto: ScanLike | None, points: PointsLike | None, how: Preparation) -> OwnTemplate | None:
     """Whatever is amiss with it is said before any scan is touched."""
     if onto is None:
         if points is not None:
@@ -104,7 +104,7 @@ def read_own_template(onto: ScanLike | None, points: PointsLike | None, landmark
     (scan,), title = inputs.scans(), Path(onto).name if isinstance(onto, str | os.PathLike) else "the mesh for onto"
     mesh = scan.read()
     try:
-        face = prepare_face(mesh, landmarker, units="unknown")  # a template has any size
+        face = prepare_face(mesh, how.landmarker, units="unknown", whole_head=how.whole_head)  # a template has any size
     except ScanError as error:
         raise InputError(f"{title}: {error}") from error
     marked = None if scan.given is None else _on_face(scan.given, mesh, face, title)
@@ -120,11 +120,12 @@ def tie_template(own: OwnTemplate, model: FaceModel, *, refine: bool) -> TiedTem
     if points.shape == model.atlas.shape.mean.shape and np.array_equal(own.mesh.triangles, template.triangles):
         laid = Mesh(points, template.triangles)  # such as the model's mean face, with points marked on it
     else:
+        atlas = model.atlas if own.face.head else face_atlas(model.atlas)  # a guessed vault must carry nothing
         try:
-            registration = register_face(own.face, model.atlas, replace(model.settings, refine=refine))
+            registration = register_face(own.face, atlas, replace(model.settings, refine=refine))
         except ScanError as error:
             raise InputError(f"{own.title}: {error}") from error
-        laid = Mesh(registration.vertices, template.triangles)
+        laid = Mesh(registration.vertices, atlas.template.triangles)
         doubts += own.face.verdict + registration.verdict
     ties = tie(points, laid)
     if doubts.doubts:

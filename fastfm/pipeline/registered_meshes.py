@@ -19,6 +19,7 @@ from fastfm.core.arrays import BoolArray
 from fastfm.core.errors import FastfmError, InputError
 from fastfm.core.names import listed
 from fastfm.core.verdict import Verdict
+from fastfm.cranium.craniometry import measure_head
 from fastfm.execution.store import InMemory
 from fastfm.geometry.landmark_set import Landmarks, Source
 from fastfm.geometry.mesh import Mesh, submesh, triangles_within
@@ -30,7 +31,7 @@ from fastfm.landmarks.face import Face
 from fastfm.landmarks.units import MILLIMETRES
 from fastfm.morphable.face_model import FaceModel
 from fastfm.pipeline.scans import Scan
-from fastfm.pipeline.stages import Pipeline
+from fastfm.pipeline.stages import Pipeline, Preparation
 from fastfm.registration.template.transfer import Registration
 from fastfm.statistics.procrustes import align
 
@@ -138,7 +139,7 @@ def register_or_take(
     require_template(named, template_name(model, refined=settings.refine), "the model's")
     taken, raw = [scan for scan in scans if scan.id in named], [scan for scan in scans if scan.id not in named]
     done = {scan.id: scan for scan in pipeline.register(raw, model.atlas, settings, keep_surfaces=keep_surfaces)}
-    take = partial(_take, model, settings.refine, keep_surfaces)
+    take = partial(_take, model, pipeline.preparation, keep_surfaces)
     for scan, outcome in zip(taken, pipeline.map(take, taken, "reading") if taken else (), strict=True):
         done[scan.id] = replace(scan, error=outcome) if isinstance(outcome, FastfmError) else outcome
     return [done[scan.id] for scan in scans]
@@ -151,7 +152,7 @@ def _comments(head: bytes) -> dict[str, list[str]]:
     return facts
 
 
-def _take(model: FaceModel, refined: bool, keep_surface: bool, scan: Scan) -> Scan:
+def _take(model: FaceModel, how: Preparation, keep_surface: bool, scan: Scan) -> Scan:
     mesh = read_registered_mesh(scan.source) if isinstance(scan.source, Path) else scan.source
     assert isinstance(mesh, RegisteredMesh)
     if scan.error or scan.given or scan.decision.points:
@@ -170,9 +171,9 @@ def _take(model: FaceModel, refined: bool, keep_surface: bool, scan: Scan) -> Sc
     laid = Mesh(to_face(mesh.vertices), triangles)
     surface = submesh(laid, triangles_within(laid, mesh.measured))[0]
     fingerprint = hashlib.sha256(mesh.vertices.data).hexdigest()
-    face = Face(
-        surface, mesh.landmarks.moved(to_face), to_face.inverse(), mesh.verdict, (), mesh.units, refined, fingerprint
-    )
+    landmarks = mesh.landmarks.moved(to_face)
+    head = measure_head(surface, landmarks, level=how.head_level, metric=metric) if how.whole_head else None
+    face = Face(surface, landmarks, to_face.inverse(), mesh.verdict, (), mesh.units, how.refine, fingerprint, head=head)
     return replace(
         scan,
         face=replace(face.without_surface(), ras=mesh.ras),

@@ -86,7 +86,7 @@ class Scan:
     def load_case(self) -> Case:
         assert self.registration is not None, "the scan is not registered yet"
         face = self.landmarked
-        return Case(self.registration.load(), face.landmarks, face.metric).decided(self.subject.occluded)
+        return Case(self.registration.load(), face.landmarks, face.metric, face.head).decided(self.subject.occluded)
 
     def without_source(self) -> "Scan":
         """For the way to or from a worker that does not need a mesh in memory."""

@@ -38,6 +38,7 @@ class Preparation:
     mirrored: bool | None = None
     refine: bool = True
     head_level: float = LEVEL
+    whole_head: bool = False
 
     def __post_init__(self) -> None:
         if self.units not in UNITS:
@@ -80,7 +81,7 @@ class _SurfaceOf:
     found: Kept[_Pictured]
 
     def load(self) -> Mesh:
-        return self.found.load().face.mesh
+        return self.found.load().face.surface
 
 
 _Painter = Callable[[Face], str]
@@ -173,4 +174,6 @@ def with_registration(scan: Scan, face: Face, registration: Registration, slot: 
     if face.mesh.colours is None:
         return scan
     slot = slot.beside("colours")
-    return replace(scan, colouring=slot.kept(slot.fill(Colouring, partial(transfer_colours, face.mesh, registration))))
+    return replace(
+        scan, colouring=slot.kept(slot.fill(Colouring, partial(transfer_colours, face.surface, registration)))
+    )

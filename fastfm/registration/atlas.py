@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -26,6 +26,8 @@ from fastfm.registration.template.completion import Examples, complete, complete
 from fastfm.registration.template.coverage import common_domain
 from fastfm.registration.template.transfer import Registration, transfer_template
 from fastfm.registration.template.triangulation import Template, build_template
+from fastfm.registration.vault.extension import extend_registration
+from fastfm.registration.vault.head_template import Vault, extend_template
 from fastfm.statistics.pca import ShapeModel, fit_pca
 from fastfm.statistics.procrustes import align
 
@@ -36,7 +38,23 @@ FEWEST_FACES = 3
 class Atlas:
     template: Template
     shape: ShapeModel  # in millimetres and the face frame
-    prior: DeformationPrior | None = None  # None if the cohort was not refined
+    prior: DeformationPrior | None = None  # of the face alone; None if the cohort was not refined
+    vault: Vault | None = None  # if the template covers the whole head
+
+    def __post_init__(self) -> None:
+        count = self.vault.face_vertices if self.vault else len(self.template.uv)
+        if self.prior and len(self.prior.reference) != count:
+            raise InputError("its prior is not that of its template")
+
+
+@lru_cache(1)
+def face_atlas(atlas: Atlas) -> Atlas:
+    """Without any vault. The modes are then no longer orthonormal, which completion does not need."""
+    if atlas.vault is None:
+        return atlas
+    shape, own = atlas.shape, slice(atlas.vault.face_vertices)
+    shape = replace(shape, mean=shape.mean[own], modes=shape.modes[:, own])
+    return Atlas(atlas.vault.face_of(atlas.template), shape, atlas.prior)
 
 
 def learn_atlas(
@@ -72,12 +90,16 @@ def learn_atlas(
         atlas, refined = refine_cohort([faces[i] for i in done], list(done.values()), atlas, mapper)
         done = run.keep(dict(zip(done, refined, strict=True)))
         run.require_enough()
+    if settings.region == "head":
+        atlas, done = _with_vault(atlas, run, {i: (faces[i], done[i]) for i in done}, set(training), settings)
     return atlas, [done[i] if i in done else run.errors[i] for i in range(len(faces))]
 
 
 def register_face(face: Face, atlas: Atlas, settings: ModelSettings) -> Registration:
     """Put one more face in the correspondence of `atlas`. Raises ScanError if it cannot be."""
     template = atlas.template
+    if atlas.vault:
+        return _extend(atlas.vault, template, (face, register_face(face, face_atlas(atlas), settings)))
     if face.landmarks.labels != template.labels:
         raise InputError(f"the face has the landmarks {face.landmarks.labels}, but the model {template.labels}")
     if settings.refine and atlas.prior and atlas.prior.semilandmarks:
@@ -107,7 +129,7 @@ def refine_face(face: Face, registration: Registration | None, atlas: Atlas) -> 
     """Refine one more face's conformal `registration`, exactly as those of the atlas's cohort were."""
     if atlas.prior is None:
         raise InputError("the model was built without refinement, so scans cannot be refined to it")
-    return refine_registration(face, registration, atlas.prior, atlas.template)
+    return _refine(atlas.prior, atlas.template, (face, registration))
 
 
 class _Stages:
@@ -162,6 +184,19 @@ def _map_all(
     return maps
 
 
+def _with_vault(
+    atlas: Atlas, run: _Stages, items: dict[int, tuple[Face, Registration]], trusted: set[int], settings: ModelSettings
+) -> tuple[Atlas, dict[int, Registration]]:
+    heads = {i: face.head for i, (face, _) in items.items() if face.head}
+    training = _training_faces(heads, {i for i in trusted & heads.keys() if not heads[i].verdict.doubts}, trusted)
+    faces = [items[i][1].without_suspect().vertices for i in training]
+    template, vault = extend_template(atlas.template, faces, [heads[i] for i in training], settings.vertices // 2)
+    done = run(partial(_extend, vault, template), items, "laying the vault")
+    template = template.covered_by(np.array([laid.measured for laid in done.values()]))
+    shapes = [done[i].without_suspect().vertices for i in _training_faces(done, set(training))]
+    return Atlas(template, _first_model(shapes, template, settings.max_modes), atlas.prior, vault), done
+
+
 def _first_model(shapes: list[FloatArray], template: Template, max_modes: int) -> ShapeModel:
     reference = symmetrised(np.mean(shapes, axis=0), template.mirror)[::8]
     model = fit_pca(np.array([align(s[::8], reference, scale=False)(s) for s in shapes]), max_modes=max_modes)
@@ -184,5 +219,10 @@ def _complete(template: Template, examples: Examples, weight: float, laid: Regis
     return replace(laid, vertices=complete_from_examples(laid.vertices, laid.measured, template, examples, weight))
 
 
-def _refine(prior: DeformationPrior, template: Template, item: tuple[Face, Registration]) -> Registration:
-    return refine_registration(*item, prior, template)
+def _extend(vault: Vault, template: Template, item: tuple[Face, Registration]) -> Registration:
+    return extend_registration(*item, vault, template.triangles)
+
+
+def _refine(prior: DeformationPrior, template: Template, item: tuple[Face, Registration | None]) -> Registration:
+    face, start = item  # on a whole head the template's edge must not stop where the face was cut out
+    return refine_registration(replace(face, mesh=face.surface), start, prior, template)

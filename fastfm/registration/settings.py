@@ -35,6 +35,8 @@ class ModelSettings:
     max_modes : int
     all_modes : bool
         Keep the full PCA, from which the faces can be recovered, and not only the modes that people share.
+    region : {"face", "head"}
+        What the template covers. A head's is the face's, and half as many vertices again for the cranial vault.
 
     Examples
     --------
@@ -51,6 +53,7 @@ class ModelSettings:
     completion_weight: float = 1.0
     max_modes: int = 200
     all_modes: bool = False
+    region: Literal["face", "head"] = "face"
 
     def __post_init__(self) -> None:
         for name, (kind, least, most) in _RANGES.items():
@@ -62,3 +65,5 @@ class ModelSettings:
                 )
         if self.scale not in ("keep", "remove"):
             raise OptionError(f"scale must be 'keep' or 'remove', not {self.scale!r}")
+        if self.region not in ("face", "head"):
+            raise OptionError(f"region must be 'face' or 'head', not {self.region!r}")

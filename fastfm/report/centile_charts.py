@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from fastfm.assessment.findings import Assessment, Centiles
+from fastfm.assessment.measurements import unit_of
 from fastfm.core.arrays import FloatArray
 from fastfm.geometry.mesh import Mesh
 from fastfm.io.subjects import SEX_WORDS
@@ -37,7 +38,7 @@ def centile_chart(centiles: Centiles, name: str, title: str, point: tuple[float,
     return render_page(
         "centiles.svg",
         title=title + (f", {SEX_WORDS[centiles.sex]}" if centiles.sex else ""),
-        unit="mm" if name.endswith("_mm") else "degrees",
+        unit=unit_of(name),
         age_unit="years" if per > 1 else "months",
         box=(_LEFT, _RIGHT, _TOP, _BOTTOM),
         bands=[" ".join(lines[k] + lines[-1 - k][::-1]) for k in range(len(lines) // 2)],

@@ -10,7 +10,7 @@ import numpy as np
 
 from fastfm.core.arrays import BoolArray, FloatArray
 from fastfm.geometry.mesh import Mesh
-from fastfm.report.maps import fitted_layer, map_figure, map_pictures, page_pictures, three_views
+from fastfm.report.maps import fitted_layer, map_figure, map_pictures, page_pictures, views_of
 from fastfm.report.pages import data_url, render_page
 from fastfm.report.shading import render
 from fastfm.report.viewer import Layer, Slider, scene, viewer_file
@@ -26,9 +26,9 @@ _INK, _STRONG = "#7b8594", "#b2182b"
 def comparison_report(study: Study) -> tuple[str, dict[str, bytes]]:
     """The HTML, and the figures by their names."""
     effects, mean, layers = study.effects, study.effects.mean, layers_of(study)
-    views = three_views(mean.vertices)
+    views = views_of(mean.vertices, study.noun)
     pictures = [map_pictures(mean, layer, views) for layer in layers[:2]]
-    pictures += [map_pictures(mean, layer, three_views(mean.vertices, 360)) for layer in layers[2:]]
+    pictures += [map_pictures(mean, layer, views_of(mean.vertices, study.noun, 360)) for layer in layers[2:]]
     figures = {name: map_figure(pictures[number], layers[number]) for number, name in enumerate(FIGURES[:2])}
     figures["differences.svg"] = _forest_plot(study)
     if effects.classification:

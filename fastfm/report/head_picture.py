@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
+from fastfm.assessment.measurements import unit_of
 from fastfm.core.arrays import FloatArray
 from fastfm.cranium.craniometry import HEAD_TITLES, Head
 from fastfm.cranium.sections import read_tape
@@ -65,19 +66,18 @@ def head_picture(head: Head, under: Mapping[str, FloatArray] | None = None, *, s
     return image
 
 
-def head_part(head: Head | None, earlier: Head | None = None) -> dict[str, Any] | None:
-    """What the template `head.html` shows, with the `earlier` visit's if that has a section."""
+def head_part(head: Head | None, earlier: Head | None = None, norm: FloatArray | None = None) -> dict[str, Any] | None:
+    """What the template `head.html` shows, over the section of the `earlier` visit or of the `norm`."""
     if head is None:
         return None
     before = earlier.section if earlier else None
     visits = [earlier, head] if earlier and before else [head]
+    under = {"earlier visit": before.points} if before else {} if norm is None else {"norm": norm}
     return {
-        "picture": data_url(head_picture(head, {"earlier visit": before.points} if before else {})),
+        "picture": data_url(head_picture(head, under)),
+        "over_norm": norm is not None,
         "visits": visits,
-        "rows": [
-            (title, name[-2:] if name.endswith(("_mm", "_ml")) else "%", [v.measurements[name] for v in visits])
-            for name, title in HEAD_TITLES.items()
-        ],
+        "rows": [(title, unit_of(name), [v.measurements[name] for v in visits]) for name, title in HEAD_TITLES.items()],
     }
 
 

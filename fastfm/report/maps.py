@@ -1,4 +1,4 @@
-"""A map on a face from three sides: for a page, and with its colour bar as one figure for a paper."""
+"""A map on a face from several sides: for a page, and with its colour bar as one figure for a paper."""
 
 import io
 import math
@@ -15,9 +15,9 @@ from fastfm.report.lettering import lettered
 from fastfm.report.pages import data_url
 from fastfm.report.shading import render
 from fastfm.report.viewer import Layer
-from fastfm.report.viewpoint import Viewpoint, look_at
+from fastfm.report.viewpoint import Viewpoint, map_views
 
-_YAWS = (-50, 0, 50)
+_YAW = 50
 _SIZE = 720  # three of these are 180 mm wide at 300 dots an inch
 _ON_PAGE = 360
 
@@ -31,9 +31,9 @@ def fitted_layer(title: str, values: FloatArray, typical: FloatArray, *, least: 
     return Layer(title, values, DIVERGING if signed else SEQUENTIAL, -high * signed, high, "mm")
 
 
-def three_views(framed: FloatArray, size: int = _SIZE) -> list[Viewpoint]:
-    """At one scale, each holding the points that are to be `framed`."""
-    views = [look_at(framed, yaw=yaw, size=size) for yaw in _YAWS]
+def views_of(framed: FloatArray, noun: str, size: int = _SIZE) -> list[Viewpoint]:
+    """At one scale, each holding the points that are to be `framed`: three of a face, and six of a head."""
+    views = map_views(framed, _YAW, size, whole_head=noun == "head")
     return [replace(view, zoom=min(other.zoom for other in views)) for view in views]
 
 
@@ -49,17 +49,18 @@ def page_pictures(pictures: Sequence[Image.Image]) -> list[str]:
 def map_figure(pictures: Sequence[Image.Image], layer: Layer) -> bytes:
     """A PNG. It has no title, which is the caption's to give."""
     side, text = pictures[0].width, 30
-    figure = Image.new("RGB", (side * len(pictures), side + 3 * text), "white")
+    height = side * math.ceil(len(pictures) / 3)
+    figure = Image.new("RGB", (3 * side, height + 3 * text), "white")
     for number, picture in enumerate(pictures):
-        figure.paste(picture, (number * side, 0))
+        figure.paste(picture, (number % 3 * side, number // 3 * side))
     start = (figure.width - side) // 2
     bar = layer.scale(np.linspace(layer.low, layer.high, side), layer.low, layer.high)
-    figure.paste(Image.fromarray(np.tile(bar, (text, 1, 1))), (start, side + text // 2))
+    figure.paste(Image.fromarray(np.tile(bar, (text, 1, 1))), (start, height + text // 2))
     least, most = layer.extremes or (layer.low, layer.high)
     ends = (" or less" * (least < layer.low), "", " or more" * (most > layer.high))
     for place, value, end in zip((0, side // 2, side), np.linspace(layer.low, layer.high, 3), ends, strict=True):
         word = lettered(f"{value:{'+' if layer.low < 0 and value else ''}g} {layer.unit}{end}", text)
-        figure.paste(word, (start + place - word.width // 2, side + 8 * text // 5), word)
+        figure.paste(word, (start + place - word.width // 2, height + 8 * text // 5), word)
     content = io.BytesIO()
     figure.save(content, "PNG", dpi=(300, 300), compress_level=1)
     return content.getvalue()

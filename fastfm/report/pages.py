@@ -10,6 +10,8 @@ from typing import Any
 
 from PIL import Image
 
+from fastfm.assessment.measurements import unit_of
+
 
 def render_page(template: str, **context: Any) -> str:
     page: str = _environment().get_template(template).render(**context)
@@ -42,7 +44,7 @@ def _environment() -> Any:
         lstrip_blocks=True,
         optimized=False,
     )
-    environment.filters |= {"figure": figure, "breakable": _breakable}
+    environment.filters |= {"figure": figure, "breakable": _breakable, "unit": unit_of}
     return environment
 
 

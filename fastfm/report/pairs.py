@@ -14,7 +14,7 @@ from fastfm.geometry.mesh import Mesh, lengths
 from fastfm.landmarks.guide import guide_to
 from fastfm.report.cohort import ScanRow, doubtful_first
 from fastfm.report.head_picture import head_part
-from fastfm.report.maps import fitted_layer, map_figure, map_pictures, page_pictures, three_views
+from fastfm.report.maps import fitted_layer, map_figure, map_pictures, page_pictures, views_of
 from fastfm.report.pages import data_url, render_page
 from fastfm.report.shading import render
 from fastfm.report.viewer import Layer, scene, viewer_file
@@ -39,7 +39,10 @@ def pair_report(
 ) -> tuple[str, bytes, str]:
     """The HTML, the map as a figure, and a small picture of it. All meshes are in the later scan's face frame."""
     layer, later, framed = change_layer(difference), visits[1], template.vertices[::5]
-    pictures, small = map_pictures(later, layer, three_views(framed)), three_views(framed, 360)
+    pictures, small = (
+        map_pictures(later, layer, views_of(framed, difference.noun)),
+        views_of(framed, difference.noun, 360),
+    )
     if difference.grown:
         shape = difference.shape_change
         second = fitted_layer("Change of shape, at one size", shape, shape[difference.inside], least=_LEAST_SCALE)
@@ -70,7 +73,7 @@ def pair_report(
     return (
         page,
         map_figure(pictures, layer),
-        data_url(render(later, three_views(framed, 200)[1], colours=layer.colours())),
+        data_url(render(later, views_of(framed, difference.noun, 200)[1], colours=layer.colours())),
     )
 
 

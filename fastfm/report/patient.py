@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import fastfm
 from fastfm.assessment.findings import Assessment
-from fastfm.core.arrays import IntArray
+from fastfm.core.arrays import FloatArray, IntArray
 from fastfm.core.verdict import Verdict
 from fastfm.cranium.craniometry import Head
 from fastfm.geometry.landmark_set import Landmarks
@@ -18,9 +18,9 @@ from fastfm.report.head_picture import head_part
 from fastfm.report.pages import data_url, render_page
 from fastfm.report.shading import render
 from fastfm.report.viewer import Layer, scene, viewer_file
-from fastfm.report.viewpoint import look_at
+from fastfm.report.viewpoint import map_views
 
-_YAWS = (-45, 0, 45)
+_YAW = 45
 _SIZE = 260
 
 
@@ -54,6 +54,7 @@ def patient_page(
     made_from: Mapping[str, str] | None = None,
     picture: str = "",
     head: Head | None = None,
+    norm_section: FloatArray | None = None,
     shared_viewer: bool = False,
 ) -> str:
     """The page's HTML. With `shared_viewer` it turns the face only while `viewer_file()` lies beside it.
@@ -62,7 +63,7 @@ def patient_page(
     """
     mesh, layers = Mesh(assessment.vertices, triangles), layers_of(assessment)
     mark = None if assessment.place is None else mesh.vertices[assessment.place.vertex]
-    views = [look_at(mesh.vertices, yaw=yaw, size=_SIZE) for yaw in _YAWS]
+    views = map_views(mesh.vertices, _YAW, _SIZE, whole_head=assessment.noun == "head")
     maps = []
     for layer in layers:
         colours, points = layer.colours(), None if mark is None or layer is layers[-1] else mark[None]
@@ -76,7 +77,7 @@ def patient_page(
         origin={**(made_from or {}), "Made": f"{datetime.date.today()} by fastfm {fastfm.__version__}"},
         landmarks=[] if landmarks is None else _spelled_out(landmarks),
         picture=picture,
-        head=head_part(head),
+        head=head_part(head, norm=norm_section),
         maps=maps,
         charts=patient_charts(assessment),
         layers=layers,

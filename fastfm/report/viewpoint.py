@@ -41,6 +41,12 @@ def look_at(points: FloatArray, *, yaw: float = 0.0, pitch: float = 0.0, size: i
     return Viewpoint(rotation, (low + high) / 2, size * (1 - 2 * _MARGIN) / extent, size)
 
 
+def map_views(points: FloatArray, yaw: float, size: int, *, whole_head: bool) -> list[Viewpoint]:
+    """From the front and either side of it. A head is also seen from its sides' back, and from above."""
+    turns = [(-yaw, 0.0), (0, 0), (yaw, 0)] + [(-130, 15), (180, 80), (130, 15)] * whole_head
+    return [look_at(points, yaw=yaw, pitch=pitch, size=size) for yaw, pitch in turns]
+
+
 def likely_front(mesh: Mesh) -> Similarity:
     """Into a frame where a scan with no landmarks bulges towards +z, and is about as large as a head in mm."""
     vectors, centres = area_vectors(mesh), mesh.vertices[mesh.triangles[:, 0]]

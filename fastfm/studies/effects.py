@@ -8,7 +8,7 @@ import numpy as np
 from fastfm.assessment.case import Case
 from fastfm.assessment.chart import Chart
 from fastfm.assessment.face_features import robust_weights
-from fastfm.assessment.measurements import measure, measurements_of
+from fastfm.assessment.measurements import CRANIAL, Measurement, measure, measurements_of
 from fastfm.core.arrays import BoolArray, FloatArray, IntArray, SingleArray
 from fastfm.core.errors import CohortError
 from fastfm.core.records import record
@@ -107,12 +107,14 @@ def specimen_of(case: Case, chart: Chart) -> Specimen:
     }
     anchors = _anchors(chart, measured)
     posed = align(vertices[anchors], chart.mean[anchors], scale=False)(vertices)
-    quantities = measure(case.landmarks, metric=case.metric) | asymmetries
+    quantities = (
+        measure(case.landmarks, metric=case.metric, measurements=_measurements(chart), head=case.head) | asymmetries
+    )
     return Specimen(posed.astype(np.float32), measured, quantities, case.metric)
 
 
 def quantity_titles(chart: Chart) -> dict[str, str]:
-    titles = {measurement.name: measurement.title for measurement in measurements_of(chart.labels)}
+    titles = {measurement.name: measurement.title for measurement in _measurements(chart)}
     return titles | {asymmetry_name(part): f"Asymmetry, {part}" for part in parts_of(chart)}
 
 
@@ -150,7 +152,7 @@ def find_effects(
         parts = np.array([regions[name][points] for name in names]) & _well_measured(fit, term, others)
         if not parts[0].any():
             raise CohortError(f"no part of the face was measured in enough scans to show the effect of {term.name}")
-        steadied = _steadied(fit, cohort, parts[0]) if everywhere else fit.coefficients
+        steadied = _steadied(fit, cohort, parts[0] & chart.on_face) if everywhere else fit.coefficients
         flipped = design.row_people if design.paired else None
         found = permutation_test(fit, term.columns, others, parts, steadied, permutations, rng, flipped)
         shares = parts @ fit.explained().sum(1) / np.where(parts.any(1), parts @ totals[points] + 1e-12, np.nan)
@@ -169,8 +171,12 @@ def find_effects(
     return Effects(cohort.mean, regions[WHOLE], tuple(tests), displacements, p, quantities, classification)
 
 
+def _measurements(chart: Chart) -> tuple[Measurement, ...]:
+    return measurements_of(chart.labels) + (CRANIAL if chart.has_vault else ())
+
+
 def _anchors(chart: Chart, measured: BoolArray) -> IntArray:
-    inside = np.flatnonzero(chart.cell >= 0)
+    inside = np.flatnonzero(chart.on_face)
     spread = inside[:: len(inside) // _ANCHORS + 1]
     return np.asarray(spread[measured[spread]], np.int32)
 

@@ -70,6 +70,7 @@ class Study:
     permutations: int
     scaled: bool
     notes: tuple[str, ...]
+    noun: str = "face"  # or head
 
     @property
     def effect(self) -> FloatArray:
@@ -143,7 +144,9 @@ def run_study(entrants: Sequence[Entrant], plan: StudyPlan) -> Study:
             probability=float(1 + np.tanh(found.log_odds[design.people[number]] / 2)) / 2 if found else np.nan,
         )
     faces, titles, remarks = _faces(design, effects), quantity_titles(chart), (*design.notes, *notes)
-    return Study(question, design, effects, faces, tuple(rows.values()), titles, permutations, scale, remarks)
+    return Study(
+        question, design, effects, faces, tuple(rows.values()), titles, permutations, scale, remarks, chart.noun
+    )
 
 
 def face_names(design: Design) -> tuple[str, ...]:

@@ -22,10 +22,11 @@ class Ties:
     offsets: FloatArray  # (m, 3), of those that the template does not reach
     posing: FloatArray  # some of the template's vertices on that face, which give its pose and size
     reached: BoolArray  # (m,)
+    count: int  # of that template's vertices, which a head's has first if it was only the face's
 
     def carry(self, vertices: FloatArray, measured: BoolArray) -> tuple[FloatArray, BoolArray]:
         """The points on another face with the template's `vertices`, and which of them lie on `measured` surface."""
-        pose = align(self.posing, _posing(vertices), scale=True)
+        pose = align(self.posing, _posing(vertices[: self.count]), scale=True)
         points = self.on_template.interpolate(self.triangles, vertices) + self.offsets @ (pose.scale * pose.rotation.T)
         return points, self.reached & (self.on_template.interpolate(self.triangles, measured) > 0.5)
 
@@ -36,7 +37,9 @@ def tie(points: FloatArray, template: Mesh) -> Ties:
     beyond = np.clip((nearest.distances - _ON) / (_OFF - _ON), 0, 1)
     offsets = (points - nearest.points) * beyond[:, None]
     on_template = SurfacePoints(nearest.triangle, nearest.weights)
-    return Ties(on_template, template.triangles, offsets, _posing(template.vertices), beyond < 1)
+    return Ties(
+        on_template, template.triangles, offsets, _posing(template.vertices), beyond < 1, len(template.vertices)
+    )
 
 
 def _posing(vertices: FloatArray) -> FloatArray:

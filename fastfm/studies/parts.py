@@ -10,10 +10,14 @@ WHOLE, PERIPHERY = "whole", "periphery"
 
 
 def parts_of(chart: Chart) -> dict[str, BoolArray]:
-    """The vertices of the whole face, of each of the model's regions, and of the ears, neck and scalp around it."""
+    """The vertices of the whole face, of each of the model's regions, and of the ears, neck and scalp around it.
+
+    The whole of a head is its face and its vault.
+    """
     inside = chart.cell >= 0
     regions = {name: inside & (chart.region == number) for number, name in enumerate(chart.regions)}
-    return {WHOLE: inside, **regions, PERIPHERY: ~inside}
+    halves = {"face": chart.on_face, "vault": inside & ~chart.on_face} if chart.has_vault else {}
+    return {WHOLE: inside, **halves, **regions, PERIPHERY: ~inside}
 
 
 def asymmetry_name(part: str) -> str:

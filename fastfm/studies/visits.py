@@ -66,7 +66,7 @@ class Difference:
     change: FloatArray
     shape_change: FloatArray  # once the earlier face is brought to the later one's size
     changed: BoolArray
-    inside: BoolArray  # on the face proper
+    inside: BoolArray  # on the face proper, or on the head
     on_template: FloatArray  # the change at each of the template's vertices
     noise: float
     size_ratio: float
@@ -76,6 +76,7 @@ class Difference:
     measurements: dict[str, tuple[float, float]]  # before and after
     asymmetries: dict[str, tuple[float, float]]  # likewise, by part
     verdict: Verdict
+    noun: str = "face"  # or head
 
     @property
     def shape_change_overall(self) -> float:
@@ -129,7 +130,7 @@ def compare_visits(
 
     regions = _by_region(later, before, distances, rigid, changed, chart, triangles, nearest, beyond)
     if (compared := regions[0].compared_share) < _LEAST_COMPARED:
-        doubts.append(f"only {compared:.0%} of the face was measured at both visits")
+        doubts.append(f"only {compared:.0%} of the {chart.noun} was measured at both visits")
     sampled = closest_points(later.case.registration.vertices, after.tree).interpolate(
         later.surface.triangles, distances.signed
     )
@@ -151,6 +152,7 @@ def compare_visits(
         measurements=_paired(measure(first, metric=True), measure(second, metric=True)),
         asymmetries=_paired(asymmetry_of(earlier.case, chart), asymmetry_of(later.case, chart)),
         verdict=Verdict(tuple(doubts)),
+        noun=chart.noun,
     )
 
 

@@ -4,7 +4,7 @@ It includes every parameter that gives the stored arrays their meaning. Changing
 raises `FORMAT_VERSION`, and adds a conversion beside `format_1.py`.
 
 Dimensions: n vertices, t triangles, k modes, L landmarks, S semilandmarks, m control points on each side, c cells,
-f features, p probes.
+f features, p probes, and `face` of the vertices on the face.
 """
 
 from fastfm.assessment.chart import Chart
@@ -13,7 +13,7 @@ from fastfm.assessment.norms import Norm, Norms
 from fastfm.assessment.trends import Covariates, Trend
 from fastfm.assessment.variation import Variation
 from fastfm.geometry.surface_points import SurfacePoints
-from fastfm.io.schema_parts import FLAG, NUMBER, NUMBERS, TEXT, TEXTS, WHOLE, Array, Fields, Items, OrNone
+from fastfm.io.schema_parts import FLAG, NUMBER, NUMBERS, TEXT, TEXTS, WHOLE, Array, Fields, Items, OrNone, Unless
 from fastfm.landmarks.landmarker import Landmarker, Reliability
 from fastfm.landmarks.regressors.cascade import Regressors
 from fastfm.landmarks.shape_prior import ShapePrior
@@ -27,6 +27,7 @@ from fastfm.registration.nonrigid.control_points import ControlPoints
 from fastfm.registration.nonrigid.covariance import Bump, DeformationPrior, Recipe
 from fastfm.registration.settings import ModelSettings
 from fastfm.registration.template.triangulation import Template
+from fastfm.registration.vault.head_template import Vault
 from fastfm.statistics.pca import ShapeModel
 from fastfm.statistics.quality import Quality
 
@@ -151,12 +152,12 @@ _TEMPLATE = Fields(
 
 _PRIOR = Fields(
     DeformationPrior,
-    reference=Array("f8", "n 3"),
+    reference=Array("f8", "face 3"),
     landmarks=Array("f8", "_ 3"),
     semilandmarks=TEXTS,
     scatter=Array("f8", "_"),
     control_points=Fields(
-        ControlPoints, vertices=Array("i4", "2 m"), neighbours=Array("i4", "n near"), shares=Array("f4", "n near")
+        ControlPoints, vertices=Array("i4", "2 m"), neighbours=Array("i4", "face near"), shares=Array("f4", "face near")
     ),
     modes=OrNone(Array("f4", "_ _ 3")),
     tilts=Array("f8", "m"),
@@ -176,6 +177,8 @@ _PRIOR = Fields(
     ),
 )
 
+_VAULT = Fields(Vault, face_vertices=WHOLE, face_triangles=WHOLE, reference=Array("f8", "n 3"), base=Array("f8", "3 3"))
+
 _NORMS = Fields(
     Norms,
     chart=Fields(
@@ -194,7 +197,8 @@ _NORMS = Fields(
         central=Array("?", "L"),
         probes=Array("f4", "p f"),
         expressions=TEXTS,
-        measurements=Items(Fields(Measurement, name=TEXT, title=TEXT, labels=TEXTS)),
+        measurements=Items(Fields(Measurement, name=TEXT, title=TEXT, labels=TEXTS, power=Unless(0.0, NUMBER))),
+        head_level=Unless(None, NUMBER),
     ),
     variants=Items(
         Fields(
@@ -223,7 +227,9 @@ _NORMS = Fields(
 
 MODEL = Fields(
     FaceModel,
-    atlas=Fields(Atlas, template=_TEMPLATE, shape=_shape_model("n", "k"), prior=OrNone(_PRIOR)),
+    atlas=Fields(
+        Atlas, template=_TEMPLATE, shape=_shape_model("n", "k"), prior=OrNone(_PRIOR), vault=Unless(None, _VAULT)
+    ),
     landmarker=LANDMARKER,
     settings=Fields(
         ModelSettings,
@@ -235,6 +241,7 @@ MODEL = Fields(
         completion_weight=NUMBER,
         max_modes=WHOLE,
         all_modes=FLAG,
+        region=Unless("face", TEXT),
     ),
     scans=WHOLE,
     people=WHOLE,

@@ -39,7 +39,7 @@ class Registration:
     @property
     def is_suspect(self) -> BoolArray:
         """For each vertex, shape (n,)."""
-        return np.isin(np.arange(len(self.vertices)), self.suspect.vertices if self.suspect else [])
+        return np.isin(np.arange(len(self.vertices)), self.suspect.vertices if self.suspect else []) & self.measured
 
     def without_suspect(self) -> "Registration":
         """With suspect surface completed as skin, and no longer measured. Norms and models learn from this."""

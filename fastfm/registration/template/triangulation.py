@@ -47,7 +47,17 @@ def build_template(
     domain: Domain, labels: tuple[str, ...], layout: FloatArray, lattice: RayLattice, vertices: int
 ) -> Template:
     """A template of at least `vertices` vertices. Its coverage is still to be counted."""
-    outline, midline, inner = _seeds(domain, vertices)
+    uv, triangles, mirror = triangulate_domain(domain, vertices)
+    return Template(
+        uv, triangles, mirror, np.ones(len(uv)), labels, layout, locate(index_points(layout), uv, triangles), lattice
+    )
+
+
+def triangulate_domain(
+    domain: Domain, vertices: int, outline: FloatArray | None = None
+) -> tuple[FloatArray, IntArray, IntArray]:
+    """Both halves: their points, anticlockwise triangles and twins. The `outline`'s points are even, unless given."""
+    outline, midline, inner = _seeds(domain, vertices, outline)
     uv = np.concatenate([outline, midline, inner])
     border = len(outline) + len(midline)
     freedom = np.ones(uv.shape)
@@ -63,19 +73,16 @@ def build_template(
     mirror[side] = len(uv) + np.arange(len(side))
     uv = np.concatenate([uv, uv[side] * [-1, 1]])
     triangles = np.concatenate([triangles, mirror[triangles[:, ::-1]]])
-    uv, triangles, mirror = _row_by_row(uv, triangles, mirror, domain.surface.step)
-    return Template(
-        uv, triangles, mirror, np.ones(len(uv)), labels, layout, locate(index_points(layout), uv, triangles), lattice
-    )
+    return _row_by_row(uv, triangles, mirror, domain.surface.step)
 
 
-def _seeds(domain: Domain, vertices: int) -> tuple[FloatArray, FloatArray, FloatArray]:
+def _seeds(domain: Domain, vertices: int, given: FloatArray | None) -> tuple[FloatArray, FloatArray, FloatArray]:
     """Points of the outline, the midline and the rows of a lattice, each at even steps on the mean face."""
     surface, outline = domain.surface, domain.outline()
     areas = _cells(domain, surface.step, surface.step)[1]
     edge = np.sqrt(2 * areas.sum() / (_CELL * vertices))
     midline = _evenly(np.linspace(outline[-1], outline[0], 500), surface, edge)[1:-1]
-    outline = _evenly(outline, surface, edge)
+    outline = _evenly(outline, surface, edge) if given is None else given
     count = -(-(vertices - len(midline) - 2 * len(outline) + 2) // 2)
 
     step = edge * _CELL * surface.step / np.sqrt(np.median(areas))
