@@ -1,8 +1,11 @@
 """The `fastfm` command."""
 
+import contextlib
+import ctypes
 import gc
 import logging
 import os
+import sys
 from typing import Any
 
 import click
@@ -63,11 +66,21 @@ for command in (build, landmark, register, assess, compare, change, fit, review,
     cli.add_command(command)
 
 
+def _keep_freed_memory() -> None:
+    """glibc hands each large array back to the system, and the next scan's then faults in page by page."""
+    if sys.platform == "linux":
+        with contextlib.suppress(AttributeError):  # another C library
+            trim_threshold, mmap_threshold = -1, -3
+            ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
+            ctypes.CDLL(None).mallopt(trim_threshold, 128 << 20)
+
+
 def main() -> None:
     """The process is ours alone here, so its global settings are ours to choose."""
     os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"))
     if os.environ.get("FASTFM_DEBUG"):
         logging.getLogger("fastfm").setLevel(logging.DEBUG)
+    _keep_freed_memory()
     gc.disable()  # until the imports are done and the work starts
     try:
         cli(prog_name="fastfm")

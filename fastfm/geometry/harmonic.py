@@ -3,6 +3,7 @@
 import numpy as np
 
 from fastfm.core.arrays import BoolArray, FloatArray, IntArray
+from fastfm.geometry.envelope_solver import solve_if_narrow
 from fastfm.geometry.sparse_solver import solve, symmetric_matrix
 
 
@@ -31,7 +32,8 @@ def fill_harmonic(triangles: IntArray, values: FloatArray, known: BoolArray, *, 
         np.concatenate([degrees, np.full(inner.sum(), -1.0)]),
     )
     pulls = [np.bincount(rows[rim], channel, size) for channel in values.take(heads[rim], axis=0).T]
-    filled[unknown] = solve(matrix, np.transpose(pulls))
+    solution = solve_if_narrow(matrix, np.transpose(pulls))
+    filled[unknown] = solve(matrix, np.transpose(pulls)) if solution is None else solution
     return filled
 
 

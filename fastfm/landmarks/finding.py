@@ -17,6 +17,7 @@ from fastfm.landmarks.regressors.cascade import ON_SURFACE, Refined, refine_land
 from fastfm.landmarks.shape_prior import Observations, ShapeEstimate, regress
 from fastfm.landmarks.srilf.placements import best_placement, placements
 from fastfm.landmarks.units import SIZES
+from fastfm.landmarks.whole_face.face_network import Sighted
 from fastfm.landmarks.whole_face.sighting import sharpen, sight
 
 _FACE = 0.4  # with less of the landmarks recognised, it is no face
@@ -49,17 +50,20 @@ def _recognised(refined: Refined, landmarker: Landmarker) -> float:
     return float((refined.presence / (1 + (vagueness / _SHARP) ** 4)).mean()) / landmarker.calibration.recognition
 
 
-def find(surface: IndexedScan, landmarker: Landmarker, *, refine: bool) -> Finding | None:
-    """None if the mesh shows no face. Without `refine` it is SRILF's own choice, for `judged` to pass or refuse."""
+def find(surface: IndexedScan, landmarker: Landmarker, *, refine: bool, least: float = 0.0) -> Finding | None:
+    """None if the mesh shows no face. Without `refine` it is SRILF's own choice, for `judged` to pass or refuse.
+
+    A placement must include the `least` share of the landmarks.
+    """
     if refine and landmarker.network and (plain := _plain_face(surface, landmarker)):
         return plain
     best: Finding | None = None
     for seen in placements(surface.coarse_mesh, landmarker):
+        if np.isfinite(seen.deviations[:, 0]).mean() < least:
+            continue
         start = regress(landmarker.shape_prior.shape, seen)
-        finding = (
-            _refined_finding(surface, start, landmarker) if refine else _own_finding(surface, seen, start, landmarker)
-        )
-        if finding.recognised >= (best.recognised if best else _FACE if refine else 0):
+        finding = _any_face(surface, start, landmarker) if refine else _own_finding(surface, seen, start, landmarker)
+        if finding and finding.recognised >= (best.recognised if best else _FACE if refine else 0):
             best = finding
             if best.sure:
                 break
@@ -71,8 +75,16 @@ def _plain_face(surface: IndexedScan, landmarker: Landmarker) -> Finding | None:
     share, seen = best_placement(surface.survey(landmarker.spin), landmarker)
     if share < _PLAIN:
         return None
-    finding = _refined_finding(surface, regress(landmarker.shape_prior.shape, seen), landmarker)
-    return finding if finding.sure and not finding.verdict.doubts else None
+    finding = _any_face(surface, regress(landmarker.shape_prior.shape, seen), landmarker)
+    return finding if finding and finding.sure and not finding.verdict.doubts else None
+
+
+def _any_face(surface: IndexedScan, start: ShapeEstimate, landmarker: Landmarker) -> Finding | None:
+    """None where the network sees so little that no closer look could make a face of it."""
+    sighted = landmarker.network and sight(landmarker.network, surface.mesh, start.points)
+    if sighted and sighted.presence[: len(start.points)].mean() < _FACE * landmarker.calibration.recognition:
+        return None
+    return _refined_finding(surface, start, landmarker, sighted)
 
 
 def judged(surface: IndexedScan, own: Finding, landmarker: Landmarker) -> Finding | None:
@@ -127,10 +139,12 @@ def _following(semilandmarks: Landmarks, landmarks: FloatArray, moves: FloatArra
     return replace(semilandmarks, points=semilandmarks.points + shifts, uncertainty=uncertainty)
 
 
-def _refined_finding(surface: IndexedScan, start: ShapeEstimate, landmarker: Landmarker) -> Finding:
+def _refined_finding(
+    surface: IndexedScan, start: ShapeEstimate, landmarker: Landmarker, sighted: Sighted | None = None
+) -> Finding:
     semilandmarks = None
     if network := landmarker.network:
-        sighted = sight(network, surface.mesh, start.points)
+        sighted = sighted or sight(network, surface.mesh, start.points)
         refined, rest = sharpen(surface, sighted, landmarker), np.s_[len(landmarker.labels) :]
         radii = RADIUS_PER_SIGMA * sighted.deviations[rest]
         semilandmarks = _labelled(

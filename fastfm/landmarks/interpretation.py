@@ -71,6 +71,7 @@ class FaceSearch:
     units: str
     mirrored: bool
     refine: bool
+    least: float = 0.0  # as in `find`
 
     def locate(self, scan: Cleaned, guesses: _Guesses = guessed_units) -> Located | None:
         """The first face that is sure, or else the clearest."""
@@ -124,7 +125,7 @@ class FaceSearch:
         yield from sorted(shares, key=shares.__getitem__, reverse=True)[:2]
 
     def _look(self, reading: Interpretation) -> Located | None:
-        finding = find(reading.surface, self.landmarker, refine=self.refine)
+        finding = find(reading.surface, self.landmarker, refine=self.refine, least=self.least)
         if finding and not self.refine:
             finding = judged(reading.surface, finding, self.landmarker)
         return Located(reading, finding) if finding else None

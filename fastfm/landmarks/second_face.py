@@ -1,5 +1,7 @@
 """Another face in the scan, such as that of the parent who holds the baby. It is sought only where one is likely."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from fastfm.geometry.cleaning import Cleaned
@@ -10,6 +12,7 @@ from fastfm.landmarks.screening import PROMISING, beyond, included_share, share_
 from fastfm.landmarks.units import SMALLEST_SIDE
 
 _OWN = 22.0  # mm around the first face's landmarks, left out of the search
+_LEAST = 0.35  # share of the landmarks in a placement; screening has already included more of a true face
 _ROOM = 70.0  # mm; without surface this far from the landmarks there is no room for another face, even cheek to cheek
 
 
@@ -25,7 +28,7 @@ def second_face(scan: Cleaned, first: Located, searching: FaceSearch) -> Located
         factors = (1.0, 1.4, 0.7) if first.reading.units == "unknown" else (1.0,)
         return [(first.reading.units, factor * length) for factor in factors if side * length > SMALLEST_SIDE]
 
-    second = searching.locate(rest, guesses)
+    second = replace(searching, least=_LEAST).locate(rest, guesses)
     # A mouth and chin may be left of the first face, or the scanner may have seen it twice.
     apart = second and lengths(second.in_scan.points - first.in_scan.points).mean() * length > 2 * _OWN
     return second if apart else None

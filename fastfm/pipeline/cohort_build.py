@@ -25,6 +25,7 @@ from fastfm.registration.template.transfer import Registration
 from fastfm.statistics.quality import MINIMUM_PEOPLE
 
 SAMPLE_SIZE = 64
+_FEW = 16  # suffice where semilandmarks start the fit, since the atlas then needs only their mean and its amplitudes
 _SEARCHED = 4  # in samples: how far to look for faces that are not in doubt, once enough doubtful ones are at hand
 
 
@@ -81,21 +82,23 @@ def _landmark_sample(scans: Sequence[Scan], pipeline: Pipeline, done: dict[str, 
         return scans_of_person[scan.subject.person or scan.content]
 
     queue = sorted(sorted(scans, key=lambda scan: (scan.content or "", scan.id)), key=repeats)
+    how = pipeline.preparation
+    size = min(SAMPLE_SIZE, _FEW) if how.refine and how.landmarker.network and not how.whole_head else SAMPLE_SIZE
     trusted: list[Scan] = []
     doubted: list[Scan] = []
-    while queue and len(trusted) < SAMPLE_SIZE and len(trusted + doubted) < _SEARCHED * SAMPLE_SIZE:
-        count = max(SAMPLE_SIZE - len(trusted), SAMPLE_SIZE // 4)
+    while queue and len(trusted) < size and len(trusted + doubted) < _SEARCHED * size:
+        count = max(size - len(trusted), size // 4)
         wave, queue = queue[:count], queue[count:]
         for scan, result in zip(wave, pipeline.landmark(wave, keep_surfaces=True), strict=True):
             done[scan.id] = result
-            if result.face and (result.face.head or not pipeline.preparation.whole_head):
+            if result.face and (result.face.head or not how.whole_head):
                 (doubted if result.face.verdict.doubts else trusted).append(scan)
             elif result.face:
                 done[scan.id] = replace(result, face=result.face.without_surface())
-        for scan in (trusted + doubted)[SAMPLE_SIZE:]:
+        for scan in (trusted + doubted)[size:]:
             done[scan.id] = replace(done[scan.id], face=done[scan.id].landmarked.without_surface())
-    sample = (trusted + doubted)[:SAMPLE_SIZE]
-    if pipeline.preparation.whole_head and len(sample) < MINIMUM_PEOPLE:
+    sample = (trusted + doubted)[:size]
+    if how.whole_head and len(sample) < MINIMUM_PEOPLE:
         raise CohortError(
             f"a model of the head needs scans that go all round the heads of at least {MINIMUM_PEOPLE} people, "
             f"not {len(sample)}"

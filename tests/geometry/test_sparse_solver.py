@@ -12,6 +12,7 @@ from bench.speed.planar_kernels import irregular_mesh
 from fastfm.core.errors import ScanError
 from fastfm.geometry import sparse_solver
 from fastfm.geometry.dissection import dissection_order
+from fastfm.geometry.envelope_solver import solve_if_narrow
 from fastfm.geometry.harmonic import fill_harmonic
 from fastfm.geometry.lattice import lattice_triangles
 from fastfm.geometry.sparse_solver import solve, symmetric_matrix
@@ -54,6 +55,15 @@ def test_a_singular_system_is_an_error(backend):
     matrix = symmetric_matrix(2, np.array([0, 0, 1]), np.array([0, 1, 1]), np.array([1.0, -1.0, 1.0]))
     with pytest.raises(ScanError, match="singular"):
         solve(matrix, np.array([[1.0], [0.0]]))
+
+
+def test_the_envelope_solver_equals_a_dense_one_and_declines_wide_and_singular_systems():
+    matrix, dense, right = system(float)
+    np.testing.assert_allclose(solve_if_narrow(matrix, right), np.linalg.solve(dense, right), atol=1e-12)
+    matrix, _, right = system(float, size=300)
+    assert solve_if_narrow(matrix, right) is None
+    matrix = symmetric_matrix(2, np.array([0, 0, 1]), np.array([0, 1, 1]), np.array([1.0, -1.0, 1.0]))
+    assert solve_if_narrow(matrix, np.ones((2, 1))) is None
 
 
 def test_threads_do_not_share_a_solver():

@@ -1,7 +1,7 @@
 """The refinement: the cohort's mean, fitted to each scan under the cohort's prior."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 import numpy as np
@@ -12,6 +12,7 @@ from fastfm.core.records import record
 from fastfm.core.verdict import Verdict
 from fastfm.geometry.landmark_set import Landmarks
 from fastfm.geometry.point_sets import squared_distances
+from fastfm.io.array_archive import record_digest
 from fastfm.landmarks.face import Face
 from fastfm.registration.nonrigid.checks import MIDDLE, Evidence, judge
 from fastfm.registration.nonrigid.covariance import DeformationPrior
@@ -54,10 +55,26 @@ class _Tools:
     spline: Spline | None
 
 
+@dataclass(frozen=True)
+class _ByContent:
+    """A build sends its prior to the workers twice, the second time with the template's final coverage."""
+
+    digest: str
+    prior: DeformationPrior = field(compare=False)
+    template: Template = field(compare=False)
+
+
+@lru_cache(maxsize=1)
+def _prepared(same: _ByContent) -> PreparedPrior:
+    """It costs as much as several faces and is too large to store, so each process makes it once."""
+    return prepare_prior(same.prior, same.template)
+
+
 @lru_cache(maxsize=1)
 def _tools(prior: DeformationPrior, template: Template) -> _Tools:
-    """These cost as much as several faces and are too large to store, so each process makes them once."""
-    prepared, marks = prepare_prior(prior, template), dict(zip(template.labels, prior.landmarks, strict=False))
+    digest = record_digest(prior) + record_digest(replace(template, coverage=template.coverage[:0]))
+    prepared = _prepared(_ByContent(digest, prior, template))
+    marks = dict(zip(template.labels, prior.landmarks, strict=False))
     spline = prepare_spline(prior.landmarks, prior.reference) if prior.semilandmarks else None
     return _Tools(
         prepared,
