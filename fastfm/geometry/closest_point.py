@@ -12,6 +12,8 @@ from fastfm.geometry.mesh import Mesh
 from fastfm.geometry.surface_points import SurfacePoints
 
 _MANY = 500  # queries
+_LEAF = 4  # triangles, at least
+_NODE_COST = 12  # of building for one more leaf, against that of one more triangle in each leaf to a query
 TREE_DEPTH = 128  # more than the bits of a key
 
 
@@ -30,16 +32,17 @@ class ClosestPoints(SurfacePoints):
     distances: FloatArray  # (m,); infinite where nothing is within reach
 
 
-def build_tree(mesh: Mesh, leaf: int = 4) -> TriangleTree:
-    """With more triangles to a `leaf`, it is quicker to build and slower to ask."""
+def build_tree(mesh: Mesh, queries: float = np.inf) -> TriangleTree:
+    """For few expected `queries` it has larger leaves, which are quicker to build and slower to ask."""
     count = len(mesh.triangles)
     if not count:
         raise InputError("a mesh without triangles has no closest points")
     keys, order = _morton_order(mesh.vertices, mesh.triangles)
-    corners = mesh.triangles.take(order, axis=0)
-    boxes, links = np.empty((2 * count, 6)), np.empty((2 * count, 2), np.int32)
-    nodes = _build(mesh.vertices, corners, keys, leaf, boxes, links)
-    return TriangleTree(mesh, order, corners, boxes[:nodes], links[:nodes])
+    links = np.empty((2 * count, 2), np.int32)
+    links = links[: _split(keys, max(_LEAF, int(np.sqrt(_NODE_COST * count / max(queries, 1)))), links)]
+    corners, boxes = np.empty_like(mesh.triangles), np.empty((len(links), 6))
+    _bound(mesh.vertices, mesh.triangles, order, links, corners, boxes)
+    return TriangleTree(mesh, order, corners, boxes, links)
 
 
 def closest_points(queries: FloatArray, tree: TriangleTree, *, reach: float = np.inf) -> ClosestPoints:
@@ -89,10 +92,8 @@ def _morton_keys(vertices: FloatArray, triangles: IntArray, keys: NDArray[np.int
 
 
 @kernel
-def _build(
-    vertices: FloatArray, corners: IntArray, keys: NDArray[np.int64], leaf: int, boxes: FloatArray, links: IntArray
-) -> int:
-    links[0, 0], links[0, 1] = 0, len(corners)
+def _split(keys: NDArray[np.int64], leaf: int, links: IntArray) -> int:
+    links[0, 0], links[0, 1] = 0, len(keys)
     node, nodes = 0, 1
     while node < nodes:
         first, count = links[node, 0], links[node, 1]
@@ -110,7 +111,16 @@ def _build(
             links[node, 0], links[node, 1] = nodes, 0
             nodes += 2
         node += 1
-    for node in range(nodes - 1, -1, -1):
+    return nodes
+
+
+@kernel
+def _bound(
+    vertices: FloatArray, triangles: IntArray, order: IntArray, links: IntArray, corners: IntArray, boxes: FloatArray
+) -> None:
+    for t in range(len(order)):
+        set_row(corners, t, row(triangles, order[t]))
+    for node in range(len(links) - 1, -1, -1):
         first, count = links[node, 0], links[node, 1]
         if count == 0:
             for axis in range(3):
@@ -125,7 +135,6 @@ def _build(
                 most = max(most[0], x), max(most[1], y), max(most[2], z)
         set_row(boxes, node, least)
         boxes[node, 3], boxes[node, 4], boxes[node, 5] = most
-    return nodes
 
 
 @subroutine

@@ -81,7 +81,7 @@ def _plain_face(surface: IndexedScan, landmarker: Landmarker) -> Finding | None:
 
 def _any_face(surface: IndexedScan, start: ShapeEstimate, landmarker: Landmarker) -> Finding | None:
     """None where the network sees so little that no closer look could make a face of it."""
-    sighted = landmarker.network and sight(landmarker.network, surface.mesh, start.points)
+    sighted = sight(landmarker.network, surface.mesh, start.points) if landmarker.network else None
     if sighted and sighted.presence[: len(start.points)].mean() < _FACE * landmarker.calibration.recognition:
         return None
     return _refined_finding(surface, start, landmarker, sighted)

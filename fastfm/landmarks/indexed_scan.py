@@ -15,7 +15,7 @@ from fastfm.landmarks.srilf.surface_samples import coarsen
 from fastfm.landmarks.srilf.survey import Survey, survey
 
 _COARSE_PITCH = 1.2  # mm; pictures with larger pixels are drawn from the coarse mesh
-_LEAF = 32  # triangles; these trees are asked for a few dozen points and tiles
+_QUERIES = 600  # of closest points, which cost about as much as the landmarks' tiles
 
 
 @record
@@ -31,11 +31,11 @@ class IndexedScan:
 
     @cached_property
     def fine(self) -> TriangleTree:
-        return build_tree(self.mesh, _LEAF)
+        return build_tree(self.mesh, _QUERIES)
 
     @cached_property
     def coarse(self) -> TriangleTree:
-        return build_tree(self.coarse_mesh, _LEAF)
+        return build_tree(self.coarse_mesh, _QUERIES)
 
     def survey(self, spin: SpinTemplates) -> Survey:
         if spin not in self._surveys:

@@ -18,7 +18,7 @@ from fastfm.geometry.topology import twin_edges
 _STEPS = 48
 _BARRED = np.where(np.eye(4, 3), np.inf, 0.0)  # by the edge of entry, of which there may be none
 _NEAR = 6.0  # mm
-_LEAF = 8  # triangles
+_QUERIES = 8000  # of the tree in one registration, about
 
 
 @record
@@ -59,7 +59,7 @@ class Surface:
 def scan_surface(mesh: Mesh) -> Surface:
     twins = twin_edges(mesh.triangles)
     mesh = denoised(mesh, twins)
-    return Surface(mesh, twins, build_tree(mesh, _LEAF))
+    return Surface(mesh, twins, build_tree(mesh, _QUERIES))
 
 
 @subroutine
