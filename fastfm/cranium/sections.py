@@ -43,7 +43,7 @@ def cut_section(vault: VaultMap, height: float, suspect: BoolArray) -> Section:
     low, high = np.zeros(len(_RAYS)), np.full(len(_RAYS), np.pi / 2)  # angles above the base plane
     for _ in range(_HALVINGS):
         middle = (low + high) / 2
-        rays = np.insert(_RAYS * np.cos(middle)[:, None], 1, np.sin(middle), axis=1)
+        rays = np.column_stack([_RAYS[:, 0] * np.cos(middle), np.sin(middle), _RAYS[:, 1] * np.cos(middle)])
         points = vault.radii_along(rays)[:, None] * rays
         low, high = np.where(points[:, 1] < height, (middle, high), (low, middle))
     return Section(height, points[:, ::2], *(vault.under(mask, points) for mask in (vault.seen, vault.known, suspect)))

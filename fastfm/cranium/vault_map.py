@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from fastfm.core.arrays import BoolArray, FloatArray, SingleArray
 from fastfm.core.records import record
-from fastfm.geometry.mesh import Mesh, area_vectors, lengths, triangles_within
+from fastfm.geometry.mesh import Mesh, area_vectors, lengths, submesh, triangles_within
 from fastfm.geometry.rasterising import rasterise
 
 SIZE = 128  # pixels, each about 2 mm of an infant's head
@@ -88,10 +88,10 @@ def map_vault(mesh: Mesh, nasion_distance: float) -> VaultMap:
     Where a ray meets several layers, the one that continues its surroundings is the scalp. An ear or
     a hand lies outside it, and the eye sockets of a surface from CT lie inside.
     """
-    radii = lengths(mesh.vertices)
-    above = Mesh(mesh.vertices, mesh.triangles[triangles_within(mesh, may_be_scalp(mesh.vertices, nasion_distance))])
-    outward = np.einsum("td,td->t", area_vectors(above), mesh.vertices.take(above.triangles[:, 0], axis=0)) > 0
-    flat, triangles = np.column_stack([_pixels(mesh.vertices, SIZE), radii]), above.triangles[outward]
+    above = submesh(mesh, triangles_within(mesh, may_be_scalp(mesh.vertices, nasion_distance)))[0]
+    outward = np.einsum("td,td->t", area_vectors(above), above.vertices.take(above.triangles[:, 0], axis=0)) > 0
+    flat = np.column_stack([_pixels(above.vertices, SIZE), lengths(above.vertices)])
+    triangles = above.triangles.compress(outward, axis=0)
     outer, inner = (np.abs(rasterise(flat * [1, 1, sign], triangles, SIZE, SIZE)[0]) for sign in (1, -1))
     seen = np.isfinite(outer) & (_angles(SIZE) < EDGE)
     outer, inner = (np.where(seen, layer, 0).astype(np.float64) for layer in (outer, inner))

@@ -20,15 +20,20 @@ def cut_face(
     `marked` are the parts that carry a landmark. Another part stays only if it touches them. The cut
     goes round the vertices that are `also` wanted.
     """
-    front = points[points[:, 2].argmax()] * [0, 1, 1]
-    furthest = lengths((points - front) * _SQUASH).max()
-    offsets = mesh.vertices - front
-    reach = furthest + max(_MARGIN * furthest, _LEAST_MARGIN)
-    inside = triangles_within(mesh, (np.square(offsets, out=offsets) @ _SQUASH**2 < reach**2) | also)
+    inside = triangles_within(mesh, near_face(mesh.vertices, points) | also)
     kept = np.zeros(parts.max() + 1, bool)
     kept[marked] = True
     kept[_touching(mesh, parts, inside & kept.take(parts), inside & ~kept.take(parts))] = True
     return submesh(mesh, inside & kept.take(parts))[0], int(kept.sum())
+
+
+def near_face(vertices: FloatArray, points: FloatArray) -> BoolArray:
+    """Which `vertices` lie within the cut around the landmarks `points`."""
+    front = points[points[:, 2].argmax()] * [0, 1, 1]
+    furthest = lengths((points - front) * _SQUASH).max()
+    offsets = vertices - front
+    reach = furthest + max(_MARGIN * furthest, _LEAST_MARGIN)
+    return np.asarray(np.square(offsets, out=offsets) @ _SQUASH**2 < reach**2)
 
 
 def _touching(mesh: Mesh, parts: IntArray, face: BoolArray, others: BoolArray) -> IntArray:

@@ -49,7 +49,8 @@ class Face:
 
     It lies in the face frame: millimetres, +x the subject's left, +y up, +z out of the face, with
     the landmarks rigidly aligned to the landmarker's mean. The mesh is wound outward and holds
-    only measured surface; it may have holes, handles and several parts.
+    only measured surface; it may have holes, handles and several parts. For a model of the
+    whole head it keeps the vault.
     """
 
     mesh: Mesh
@@ -64,16 +65,10 @@ class Face:
     ras: bool = False  # the scan's header says `SPACE=RAS`, and so must the results in its frame
     semilandmarks: Landmarks | None = None  # further points all over the face, for its registration
     head: Head | None = None  # measured before the cut, if the scan shows the vault
-    whole: Mesh | None = None  # the face with that vault, for a model of the head
 
     @property
     def metric(self) -> bool:
         return self.units != "unknown"
-
-    @property
-    def surface(self) -> Mesh:
-        """All that a template is laid on."""
-        return self.whole or self.mesh
 
     @property
     def side_verdict(self) -> Verdict:
@@ -89,7 +84,7 @@ class Face:
 
     def without_surface(self) -> "Face":
         """Small enough to hold for every scan of a cohort."""
-        return replace(self, mesh=Mesh(np.empty((0, 3)), np.empty((0, 3), np.int32)), whole=None)
+        return replace(self, mesh=Mesh(np.empty((0, 3)), np.empty((0, 3), np.int32)))
 
 
 def prepare_face(
@@ -128,13 +123,11 @@ def prepare_face(
     carriers = reading.carriers(landmarks)
     posed = Mesh(to_face(whole.vertices), whole.triangles, whole.colours)
     landmarks = landmarks.moved(to_face)
-    face, kept = cut_face(posed, landmarks.points, reading.group.parts, carriers)
+    head = measure_head(posed, landmarks, level=head_level, metric=reading.units != "unknown")
+    scalp = may_be_scalp(head.to_head(posed.vertices), head.base[0, 2]) if head and whole_head else False
+    face, kept = cut_face(posed, landmarks.points, reading.group.parts, carriers, scalp)
     if not len(face.triangles):
         raise ScanError(_NO_FACE)
-    head, with_vault = measure_head(posed, landmarks, level=head_level, metric=reading.units != "unknown"), None
-    if head and whole_head:
-        scalp = may_be_scalp(head.to_head(posed.vertices), head.base[0, 2])
-        with_vault = cut_face(posed, landmarks.points, reading.group.parts, carriers, scalp)[0]
     has_winding = len(mesh.triangles) > 0  # which a point cloud lacks
     inward, loose = has_winding and bool(reading.turned[np.bincount(carriers).argmax()]), scan.parts.max() + 1 - kept
     notes = {
@@ -156,7 +149,6 @@ def prepare_face(
         ras=saved.ras,
         semilandmarks=located.finding.semilandmarks and located.finding.semilandmarks.moved(to_face),
         head=head,
-        whole=with_vault,
     )
 
 

@@ -81,7 +81,7 @@ class _SurfaceOf:
     found: Kept[_Pictured]
 
     def load(self) -> Mesh:
-        return self.found.load().face.surface
+        return self.found.load().face.mesh
 
 
 _Painter = Callable[[Face], str]
@@ -174,6 +174,4 @@ def with_registration(scan: Scan, face: Face, registration: Registration, slot: 
     if face.mesh.colours is None:
         return scan
     slot = slot.beside("colours")
-    return replace(
-        scan, colouring=slot.kept(slot.fill(Colouring, partial(transfer_colours, face.surface, registration)))
-    )
+    return replace(scan, colouring=slot.kept(slot.fill(Colouring, partial(transfer_colours, face.mesh, registration))))

@@ -11,8 +11,9 @@ from fastfm.core.errors import CohortError, FastfmError, InputError
 from fastfm.core.mapper import Item, Mapper, Result
 from fastfm.core.records import record
 from fastfm.geometry.landmark_set import Landmarks
-from fastfm.geometry.mesh import Mesh
+from fastfm.geometry.mesh import Mesh, submesh, triangles_within
 from fastfm.geometry.point_sets import symmetrised
+from fastfm.landmarks.cutting import near_face
 from fastfm.landmarks.face import Face
 from fastfm.registration.conformal.anchors import MappedFace
 from fastfm.registration.conformal.disc import Disc, resample_as_disc
@@ -129,7 +130,7 @@ def refine_face(face: Face, registration: Registration | None, atlas: Atlas) -> 
     """Refine one more face's conformal `registration`, exactly as those of the atlas's cohort were."""
     if atlas.prior is None:
         raise InputError("the model was built without refinement, so scans cannot be refined to it")
-    return _refine(atlas.prior, atlas.template, (face, registration))
+    return refine_registration(face, registration, atlas.prior, atlas.template)
 
 
 class _Stages:
@@ -204,7 +205,10 @@ def _first_model(shapes: list[FloatArray], template: Template, max_modes: int) -
 
 
 def _resample(lattice: RayLattice, face: Face) -> Disc:
-    return resample_as_disc(face.mesh, face.landmarks.points, lattice)
+    mesh, points = face.mesh, face.landmarks.points
+    if face.head:  # it may have kept its vault, which must not change the face's map
+        mesh = submesh(mesh, triangles_within(mesh, near_face(mesh.vertices, points)))[0]
+    return resample_as_disc(mesh, points, lattice)
 
 
 def _map(layout: FloatArray, reference: MappedFace | None, item: tuple[Disc, Landmarks]) -> FaceMap:
@@ -220,9 +224,8 @@ def _complete(template: Template, examples: Examples, weight: float, laid: Regis
 
 
 def _extend(vault: Vault, template: Template, item: tuple[Face, Registration]) -> Registration:
-    return extend_registration(*item, vault, template.triangles)
+    return extend_registration(*item, vault, template)
 
 
-def _refine(prior: DeformationPrior, template: Template, item: tuple[Face, Registration | None]) -> Registration:
-    face, start = item  # on a whole head the template's edge must not stop where the face was cut out
-    return refine_registration(replace(face, mesh=face.surface), start, prior, template)
+def _refine(prior: DeformationPrior, template: Template, item: tuple[Face, Registration]) -> Registration:
+    return refine_registration(*item, prior, template)

@@ -26,11 +26,11 @@ _UNDER, _DIAGONAL = SOURCE_COLOURS["inferred"], (90, 90, 90)
 def head_picture(head: Head, under: Mapping[str, FloatArray] | None = None, *, size: int = 420) -> Image.Image:
     """With the face at the top. `under` names other sections to draw beneath, each (m, 2) in its own head frame."""
     under, section, sketch, mesh = under or {}, head.section, head.sketch, head.sketch.mesh
-    extent = np.vstack([mesh.vertices[np.unique(mesh.triangles)], head.base, *map(_in_space, under.values())])
+    extent = np.vstack([mesh.vertices[sketch.radii.ravel() > 0], head.base, *map(_in_space, under.values())])
     view = look_at(extent, yaw=180, pitch=90, size=size)
     view = replace(view, zoom=view.zoom / _ROOM)
     colours = np.array([CLAY, *_MARKED.values()], np.uint8)[np.where(sketch.seen, 2 * sketch.suspect, 1).ravel()]
-    image = Image.fromarray(shade(mesh, view, colours)[0]).resize((_FINER * size,) * 2)
+    image = Image.fromarray(shade(mesh, view, colours)[0]).resize((_FINER * size,) * 2, Image.Resampling.NEAREST)
     pen = ImageDraw.Draw(image)
 
     def pixels(points: FloatArray) -> FloatArray:

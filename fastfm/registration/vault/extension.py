@@ -5,6 +5,7 @@ meets the scalp. Gaps keep the reference's shape, at the size of the scalp aroun
 """
 
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -12,24 +13,24 @@ from fastfm.core.arrays import BoolArray, FloatArray, IntArray
 from fastfm.core.verdict import Verdict
 from fastfm.cranium.base_plane import head_frame
 from fastfm.cranium.hair import brows_and_ears
-from fastfm.geometry.closest_point import TriangleTree, build_tree
 from fastfm.geometry.harmonic import fill_harmonic
-from fastfm.geometry.mesh import Mesh, area_vectors, lengths, normalised, submesh, triangles_within
-from fastfm.geometry.ray_tracing import trace
+from fastfm.geometry.mesh import Mesh, area_vectors, lengths, normalised
+from fastfm.geometry.point_location import index_points, locate
 from fastfm.landmarks.face import Face
 from fastfm.registration.template.transfer import Registration, Suspect
-from fastfm.registration.vault.head_template import Vault, bent_rays, to_plane
+from fastfm.registration.template.triangulation import Template
+from fastfm.registration.vault.head_template import Bending, Vault, prepare_bending, to_plane
 
 _REACH, _NEAR_EAR = 8.0, 2.5  # mm from where the scalp is expected; beside an ear, a pinna lies just beyond
 _LEAST_MEASURED, _LEAST_BARE = 0.7, 1 / 3  # of the scalp; hair has its own doubt, which keeps no head out of a model
 _NO_VAULT = "the scan does not go all round the head, so the mesh of the vault is a guess"
 
 
-def extend_registration(face: Face, laid: Registration, vault: Vault, triangles: IntArray) -> Registration:
-    """The face's measured vertices stay exactly where they are. `triangles` are the head's."""
-    count, to_head = vault.face_vertices, head_frame(face.landmarks)
+def extend_registration(face: Face, laid: Registration, vault: Vault, template: Template) -> Registration:
+    """The face's measured vertices stay exactly where they are. The `template` is the head's."""
+    count, triangles, to_head = vault.face_vertices, template.triangles, head_frame(face.landmarks)
     own, added = to_head(laid.vertices), len(vault.reference) - count
-    rays = np.vstack([normalised(own), bent_rays(triangles[vault.face_triangles :], to_plane(vault.reference), own)])
+    rays = np.vstack([normalised(own), _bending(vault, template)(own)])
     radii, measured = np.pad(lengths(own), (0, added)), np.pad(laid.measured, (0, added))
     scalp, usual, free = vault.scalp, lengths(vault.reference), np.arange(len(radii)) >= count
 
@@ -41,19 +42,21 @@ def extend_registration(face: Face, laid: Registration, vault: Vault, triangles:
         vertices[moved] = to_head.inverse()(rays[moved] * values[moved, None])
         return vertices
 
-    if face.head is None or face.whole is None:
+    if face.head is None:
         vertices = in_face_frame(continued(radii, ~free), free)
         return Registration(vertices, measured, laid.verdict + Verdict((_NO_VAULT,)), laid.suspect)
 
     free |= scalp & ~measured  # a forehead may lie beyond the reach of the face's own projection
-    sketch, tree = face.head.sketch, _upper_surface(Mesh(to_head(face.whole.vertices), face.whole.triangles))
-    by_ear, seen = brows_and_ears(vault.reference, vault.base[0], vault.base[1:]), sketch.under(sketch.seen, rays)
-    expected = sketch.under(sketch.radii, rays)
-    _meet(tree, rays, radii, measured, free & seen & ~by_ear, expected, _REACH)
-    _meet(tree, rays, radii, measured, free & ~measured, continued(radii, measured | ~free), _NEAR_EAR)
+    sketch, by_ear = face.head.sketch, brows_and_ears(vault.reference, vault.base[0], vault.base[1:])
+    sketched, found = sketch.under(sketch.radii, rays), np.full(len(rays), np.nan)
+    scan = Mesh(to_head(face.mesh.vertices), face.mesh.triangles)
+    found[free] = _cast(scan, rays[free], np.where(sketched > 0, sketched, usual)[free])
+    radii = np.where(np.isnan(found), radii, found)
+    measured |= sketch.under(sketch.seen, rays) & ~by_ear & (np.abs(found - sketched) < _REACH)
+    measured |= np.abs(found - continued(radii, measured | ~free)) < _NEAR_EAR
     radii = continued(radii, measured | ~free)
 
-    hair = sketch.under(sketch.suspect, rays) & measured & (rays[:, 1] > 0) & (free | scalp)
+    hair = sketch.under(_closed(sketch.suspect), rays) & measured & (rays[:, 1] > 0) & (free | scalp)
     laid = _without_scalp(laid, scalp)
     laid_out, suspect = in_face_frame(radii, free), laid.suspect
     if hair.any():  # gaps in it were continued from it, so they go with it
@@ -71,18 +74,25 @@ def extend_registration(face: Face, laid: Registration, vault: Vault, triangles:
     return Registration(laid_out, measured, verdict, suspect)
 
 
-def _upper_surface(mesh: Mesh) -> TriangleTree:
-    return build_tree(submesh(mesh, triangles_within(mesh, mesh.vertices[:, 1] > -0.3 * lengths(mesh.vertices)))[0])
+@lru_cache(1)
+def _bending(vault: Vault, template: Template) -> Bending:
+    return prepare_bending(template.triangles, to_plane(vault.reference), vault.face_vertices)
 
 
-def _meet(
-    tree: TriangleTree, rays: FloatArray, radii: FloatArray, measured: BoolArray, chosen: BoolArray,
-    expected: FloatArray, reach: float,
-) -> None:  # fmt: skip
-    """Set the `radii` of those `chosen` rays that meet the scan near their `expected` ones, and mark them."""
-    distances = trace(tree, rays[chosen] * expected[chosen, None], rays[chosen], reach, reach)[1]
-    met = np.flatnonzero(chosen)[np.isfinite(distances)]
-    radii[met], measured[met] = expected[met] + distances[np.isfinite(distances)], True
+def _cast(scan: Mesh, rays: FloatArray, expected: FloatArray) -> FloatArray:
+    """How far out each of the `rays` leaves the `scan`, in the layer nearest to what is `expected`; or else NaN."""
+    plane, radii = to_plane(scan.vertices), lengths(scan.vertices)
+    plane[scan.vertices[:, 1] < -0.3 * radii] = np.nan
+    # With its axes swapped the plane is seen from above, where outward triangles run anticlockwise.
+    hits = locate(index_points(to_plane(rays)[:, ::-1]), plane[:, ::-1], scan.triangles, layers=(radii, expected))
+    return np.where(hits.triangle < 0, np.nan, lengths(hits.interpolate(scan.triangles, scan.vertices)))
+
+
+def _closed(hair: BoolArray) -> BoolArray:
+    """A smooth spot of a centimetre or so amid hair is hair too."""
+    from scipy.ndimage import binary_closing
+
+    return np.asarray(hair | binary_closing(hair, np.ones((5, 5)))) if hair.any() else hair
 
 
 def _without_scalp(laid: Registration, scalp: BoolArray) -> Registration:

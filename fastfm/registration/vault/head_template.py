@@ -9,12 +9,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastfm.core.arrays import BoolArray, FloatArray, IntArray
+from fastfm.core.arrays import BoolArray, FloatArray, IntArray, SingleArray
 from fastfm.core.errors import CohortError
 from fastfm.core.records import record
 from fastfm.cranium.craniometry import Head
 from fastfm.cranium.hair import brows_and_ears
-from fastfm.geometry.harmonic import fill_harmonic
+from fastfm.geometry.harmonic import fill_harmonic, triangles_at_gaps
 from fastfm.geometry.lattice import lattice_points, lattice_triangles
 from fastfm.geometry.mesh import lengths, normalised
 from fastfm.geometry.point_sets import nearest_points, symmetrised
@@ -79,7 +79,7 @@ def extend_template(
     )
     plane = np.vstack([to_plane(face), uv[own]])
     plane[index[~own]] = uv[~own]
-    rays = np.vstack([normalised(face), bent_rays(extended.triangles, plane, face)])
+    rays = np.vstack([normalised(face), prepare_bending(extended.triangles, plane, count)(face)])
     radii = lengths(domain.surface.at(to_plane(np.column_stack([np.abs(rays[:, 0]), rays[:, 1:]])).clip(-1.2, 1.2)))
     rough = Vault(count, len(template.triangles), np.vstack([face, rays[count:] * radii[count:, None]]), base)
     # Off the scalp the sketches are no guide: they may show a pinna where the skin behind it was not scanned.
@@ -88,12 +88,29 @@ def extend_template(
     return extended, replace(rough, reference=symmetrised(rays * radii, extended.mirror))
 
 
-def bent_rays(triangles: IntArray, plane: FloatArray, face: FloatArray) -> FloatArray:
-    """The rays of the vault's vertices: those of the `plane`, shape (n, 2), bent near the seam to meet the `face`."""
-    shifts = np.zeros_like(plane)
-    shifts[: len(face)] = to_plane(face) - plane[: len(face)]
-    shifts = fill_harmonic(triangles, shifts, np.arange(len(plane)) < len(face), decay=_DECAY)
-    return _from_plane((plane + shifts)[len(face) :])
+@record
+class Bending:
+    """How the rays of the vault's vertices bend near the seam, so as to meet the edge of a face."""
+
+    plane: FloatArray  # (n, 2), each vertex's own ray
+    seam: IntArray  # (s,)
+    shares: SingleArray  # (v, s), of each of its vertices' shifts
+
+    def __call__(self, face: FloatArray) -> FloatArray:
+        """The unit rays, shape (v, 3), for a `face` in its head frame."""
+        shifts = to_plane(face[self.seam]) - self.plane[self.seam]
+        return _from_plane(self.plane[len(face) :] + self.shares @ shifts.astype(np.float32))
+
+
+def prepare_bending(triangles: IntArray, plane: FloatArray, face_vertices: int) -> Bending:
+    """The shifts are spread harmonically, and fade with the distance from the seam."""
+    on_face = np.arange(len(plane)) < face_vertices
+    used, corners = np.unique(triangles_at_gaps(triangles, on_face), return_inverse=True)
+    seam = used[on_face[used]]
+    shares = fill_harmonic(
+        corners.reshape(-1, 3).astype(np.int32), np.eye(len(used), len(seam)), on_face[used], decay=_DECAY
+    )
+    return Bending(plane, seam, shares[len(seam) :].astype(np.float32))
 
 
 def to_plane(points: FloatArray) -> FloatArray:
