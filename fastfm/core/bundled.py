@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-BUNDLED_MODELS = ("standard",)
+BUNDLED_MODELS = ("standard", "standard-head")
 
 
 def stored_file(name: str | os.PathLike[str]) -> Path:

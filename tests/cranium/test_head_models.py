@@ -1,5 +1,7 @@
 """A model of face and vault together, through the verbs. The heads are the population's own surfaces, for speed."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -7,6 +9,7 @@ import fastfm
 from bench.accuracy.head_models import vault_figures
 from bench.head_subjects import hairy, true_head
 from fastfm.assessment.quantities import measurement_rows
+from fastfm.core.bundled import stored_file
 from fastfm.geometry.mesh import submesh, triangles_within, vertex_normals
 from fastfm.geometry.topology import miswound_edges, twin_edges
 from tests.cohort_fixtures import SCANS, read_rows
@@ -141,8 +144,28 @@ def test_a_template_of_ones_own_is_carried_as_far_as_it_reaches(build, upright, 
     assert (carried.mesh.vertices[carried.measured, 2].min() < -60) == whole
 
 
+def test_the_bundled_head_model_is_small_and_is_the_one_that_the_manual_names(upright):
+    result, facts = fastfm.register("standard-head", upright), fastfm.describe_model("standard-head")
+    assert (result.status, facts["region"], facts["norms"]) == ("ok", "head", False)
+    assert result.measured[-4000:].mean() > 0.99 and stored_file("standard-head").stat().st_size < 6e6
+    assert facts["template"] in (Path(__file__).parents[2] / "docs/templates.md").read_text(encoding="utf-8")
+
+
 def test_photographs_and_another_models_template_give_no_vault(build):
     with pytest.raises(fastfm.InputError, match="model of the face"):
         fastfm.fit_photos(build, {})
     with pytest.raises(fastfm.OptionError, match="region"):
         fastfm.build_model(SCANS[:3], like="standard", settings=HEAD)
+
+
+def test_a_tragion_that_is_moved_in_review_lays_the_vault_anew(build, upright, tmp_path):
+    fastfm.write_mesh(tmp_path / "new.ply", upright)
+    build.save(tmp_path / "model.h5")
+    review = fastfm.open_review(
+        fastfm.register_to_folder(tmp_path / "model.h5", tmp_path / "new.ply", tmp_path / "out", jobs=1).folder
+    )
+    before, count = review.scan("new"), build.model.atlas.vault.face_vertices
+    point = upright.vertices[np.linalg.norm(upright.vertices - before.landmarks["t_l"] - [0, 4, 2], axis=1).argmin()]
+    after = review.move("new", "t_l", point).template
+    assert after.measured[count:].mean() > 0.99
+    assert 0.5 < np.linalg.norm(after.mesh.vertices - before.template.mesh.vertices, axis=1)[count:].mean() < 5
