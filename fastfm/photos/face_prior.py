@@ -21,8 +21,8 @@ from fastfm.statistics.procrustes import similarity_modes
 # Variances, as multiples of what the modes leave of a left-out face. Their sum is above 1, since
 # the fields must also undo the ties that the modes owe to chance.
 LOCAL, SMOOTH, REMAINDER = 4.0, 2.0, 0.5
-REACH, CORE_REACH = 0.7, 0.7  # as shares of the landmarks' radius
-LEANING = 0.4  # 1 would give them the very spread of the modes that were not kept
+REACH, CORE_REACH = 0.45, 0.7  # as shares of the landmarks' radius
+LEANING = 0.5  # 1 would give them the very spread of the modes that were not kept
 LOCAL_MODES = 50
 PLACING = 0.1  # mm on each axis, the least by which a point differs from the model's landmark
 DETECTOR_BIAS, BIAS_REACH = 0.08, 0.4  # on each axis, and how far it is shared; shares of the radius
