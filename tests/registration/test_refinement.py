@@ -24,6 +24,7 @@ from fastfm.registration.settings import ModelSettings
 from fastfm.statistics.procrustes import align
 from tests.registration.cohort import head_of, middle, on_face, on_mean_head, refined, truth
 from tests.registration.faces import COUNT, learned, true_face, true_faces, with_points
+from tests.samples import sample
 
 
 def register(face):
@@ -246,3 +247,8 @@ def test_a_doubt_of_the_conformal_stage_stands_only_if_the_refinement_bears_it_o
     assert refine_face(face, start, atlas).verdict.status == "ok"
     points = face.landmarks.points + 8 * np.outer(np.array(face.landmarks.labels) == "ch_l", [0, 1, 0])
     assert "strained" in refine_face(with_points(face, points), start, atlas).verdict.doubts
+
+
+def test_a_coarse_template_does_not_seem_to_have_slid():
+    build = fastfm.build_model([sample(index)[0] for index in range(6)], settings=ModelSettings(vertices=2000))
+    assert not any("do not lie where" in scan.reason for scan in build.scans)

@@ -81,6 +81,7 @@ def match_features(
             correlations = region.shifted @ own / np.sqrt(energies * (own @ own) + 1e-30)
             best = (correlations - _SOFT * region.distances).argmax()
             offset = region.distances[best] * reference.unit
+            offset *= offset > reference.spacing / 2  # a coarse template cannot tell less
             matches.append(Match(region, float(correlations[still]), offset, float(correlations[best])))
     return matches
 
