@@ -132,7 +132,7 @@ def _learn_atlas(sample: Sequence[Scan], pipeline: Pipeline, settings: ModelSett
     for scan, slot, outcome in zip(sample, slots, outcomes, strict=True):
         scan = replace(done[scan.id], face=done[scan.id].landmarked.without_surface())
         if isinstance(outcome, Registration):
-            done[scan.id] = with_registration(scan, done[scan.id].landmarked, outcome, slot)
+            done[scan.id] = with_registration(scan, done[scan.id].landmarked, outcome, slot, atlas, settings)
         else:
             done[scan.id] = replace(scan, error=outcome)
     return atlas

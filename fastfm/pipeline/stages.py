@@ -23,6 +23,7 @@ from fastfm.landmarks.units import MILLIMETRES
 from fastfm.pipeline.scans import Scan
 from fastfm.registration.atlas import Atlas, register_face
 from fastfm.registration.colour_transfer import Colouring, transfer_colours
+from fastfm.registration.landmark_refinement import agreed_landmarks
 from fastfm.registration.settings import ModelSettings
 from fastfm.registration.template.transfer import Registration
 
@@ -163,14 +164,19 @@ def _register(
         scan = replace(scan, surface=_SurfaceOf(job[1].kept(_Pictured(face, scan.picture))))
     compute = partial(register_face, face, atlas, settings)
     try:
-        return with_registration(scan, face, slot.fill(Registration, compute), slot)
+        return with_registration(scan, face, slot.fill(Registration, compute), slot, atlas, settings)
     except ScanError as error:
         return replace(scan, error=ScanError(str(error)))
 
 
-def with_registration(scan: Scan, face: Face, registration: Registration, slot: Slot) -> Scan:
+def with_registration(
+    scan: Scan, face: Face, registration: Registration, slot: Slot, atlas: Atlas, settings: ModelSettings
+) -> Scan:
     """The `face` has its surface, and the `registration` has been put in the `slot`."""
     scan = replace(scan, registration=slot.kept(registration))
+    if settings.refine and scan.given is None:  # a file of earlier results must come back as it went in
+        landmarks = agreed_landmarks(face.landmarks, registration, atlas)
+        scan = replace(scan, face=replace(scan.landmarked, landmarks=landmarks))
     if face.mesh.colours is None:
         return scan
     slot = slot.beside("colours")
