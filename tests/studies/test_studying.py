@@ -74,7 +74,7 @@ def test_size_counts_unless_it_is_adjusted_for_or_removed(model, faces):
     )
     assert kept.p < 0.01 and kept.classification.auc > 0.9 and removed.p > 0.05 and adjusted.share < kept.share / 10
     size = kept.differences[0]
-    assert size.low < 0.2 * np.mean([r.measurements["centroid_size_mm"] for r in faces]) < size.high
+    assert size.low < 0.2 * np.nanmean([r.measurements["centroid_size_mm"] for r in faces]) < size.high
 
 
 def test_meshes_of_two_templates_are_not_mixed(model, built, undisturbed, tmp_path):
