@@ -13,6 +13,7 @@ from fastfm.assessment.trends import Trend, departures
 from fastfm.core.arrays import FloatArray, SingleArray
 from fastfm.core.records import record
 from fastfm.geometry.point_sets import squared_distances
+from fastfm.statistics.inversion import invert_definite
 from fastfm.statistics.pca import principal_axes
 from fastfm.statistics.procrustes import similarity_modes
 
@@ -97,7 +98,7 @@ def fit_variation(
     trust = people / (people + _HALF_TRUST)
     covariance = np.outer(spread, spread if len(rows) else spread / _SMOOTH_SHARE) * kernels.generic + kernels.fixed
     covariance += scatter * (trust + (1 - trust) * kernels.taper) + np.outer(rest, rest) * kernels.local
-    precision = np.linalg.inv(covariance).astype(np.float32)
+    precision = invert_definite(covariance).astype(np.float32)
     strengths = np.einsum("pf,pf->p", chart.probes @ precision, chart.probes).astype(np.float64)
     own = (trust * scatter).astype(np.float32)
     return Variation(trend, own, precision, float(np.vdot(own, precision)), strengths)

@@ -17,7 +17,7 @@ def unsigned(index: int) -> int:
 
 
 @subroutine
-def row(points: NDArray[Any], index: int) -> Vector:
+def row(points: NDArray[Any], index: int) -> tuple[Any, Any, Any]:
     index = unsigned(index)
     return points[index, 0], points[index, 1], points[index, 2]
 

@@ -15,7 +15,7 @@ from typing import Any, Self
 from fastfm.core.errors import FastfmError
 from fastfm.core.mapper import Item, Result
 from fastfm.core.threads import available_cores
-from fastfm.execution.pools import Shipment, WorkerError, attempt, overdue
+from fastfm.execution.pools import Shipment, WorkerError, attempt, overdue, received
 
 START = "fork" if sys.platform == "linux" else "spawn"  # the system libraries of macOS do not survive a fork
 
@@ -64,7 +64,7 @@ class Workers:
         try:
             while waiting or busy:
                 while waiting and len(busy) < self._jobs:
-                    worker = self._idle.pop() if self._idle else _Worker()
+                    worker = self._idle.pop() if self._idle else _Worker(token, function)
                     busy[worker] = waiting.popleft()
                     worker.give(token, function, items[busy[worker]])
                 start = time.monotonic()
@@ -93,15 +93,16 @@ class Workers:
 class _Worker:
     """A pool of one. The workers of a larger pool share a pipe, which one that is killed can leave locked."""
 
-    def __init__(self) -> None:
+    def __init__(self, token: str, function: Callable[[Any], Any]) -> None:
         import pebble
 
         context: Any = multiprocessing.get_context(START)
         others = set(multiprocessing.active_children())
-        self.pool = pebble.ProcessPool(1, initializer=_start, context=context)
+        inherited = (token, function) if START == "fork" else ("", None)  # a fork gets it without a copy
+        self.pool = pebble.ProcessPool(1, initializer=_start, initargs=inherited, context=context)
         self.processes = set(multiprocessing.active_children()) - others if self.pool.active else set()
         self.future: Future[Any] = Future()
-        self.waited, self._token = 0.0, ""
+        self.waited, self._token = 0.0, inherited[0]
 
     def give(self, token: str, function: Callable[[Any], Any], item: object) -> None:
         shipment = Shipment(token, function, whole=token != self._token)
@@ -138,7 +139,8 @@ def _attempt(shipment: Shipment, item: object) -> object:
     return attempt(shipment.function, item)
 
 
-def _start() -> None:
+def _start(token: str, function: Callable[[Any], Any] | None) -> None:
+    received(token, function)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)  # Python's handlers wait for a kernel to return
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 

@@ -6,6 +6,7 @@ No vertex is moved, and the vertices and triangles of a sound mesh keep their or
 
 from collections import Counter
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from fastfm.geometry.topology import (
     edge_ends,
     miswound_edges,
     next_edges,
+    part_sizes,
     split_bow_ties,
     twin_edges,
 )
@@ -50,6 +52,11 @@ class Cleaned:
     mesh: Mesh
     parts: IntArray  # (t,), numbered from 0
     mended: tuple[str, ...]  # what was changed, in words for the user
+
+    @cached_property
+    def sizes(self) -> IntArray:
+        """The triangles of each part."""
+        return part_sizes(self.parts)
 
 
 def check_size(triangles: int, vertices: int = 0, parts: int = 0) -> None:
@@ -97,7 +104,7 @@ def clean_mesh(mesh: Mesh) -> Cleaned:
     counts["split bow-tie vertices"] += len(mesh.vertices) - unsplit
 
     parts = connected_parts(twins)
-    sizes = np.bincount(parts)
+    sizes = part_sizes(parts)
     specks = sizes < min(_SPECK, sizes.max() / 100)
     counts["dropped loose specks"] += int(specks.sum())
     if any(counts.values()):

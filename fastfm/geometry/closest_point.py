@@ -76,13 +76,21 @@ def _spread_bits(value: int) -> int:
     return (value | value << 2) & 0x09249249
 
 
+@subroutine
+def _lowest(a: Vector, b: Vector) -> Vector:
+    return min(a[0], b[0]), min(a[1], b[1]), min(a[2], b[2])
+
+
+@subroutine
+def _highest(a: Vector, b: Vector) -> Vector:
+    return max(a[0], b[0]), max(a[1], b[1]), max(a[2], b[2])
+
+
 @kernel
 def _morton_keys(vertices: FloatArray, triangles: IntArray, keys: NDArray[np.int64]) -> None:
     low, high = (np.inf, np.inf, np.inf), (-np.inf, -np.inf, -np.inf)
     for v in range(len(vertices)):
-        x, y, z = row(vertices, v)
-        low = min(low[0], x), min(low[1], y), min(low[2], z)
-        high = max(high[0], x), max(high[1], y), max(high[2], z)
+        low, high = _lowest(low, row(vertices, v)), _highest(high, row(vertices, v))
     size = subtract(high, low)
     cells = 1023 / max(size[0], size[1], size[2], 1e-300)
     for t in range(len(triangles)):
@@ -129,10 +137,9 @@ def _bound(
             continue
         least, most = (np.inf, np.inf, np.inf), (-np.inf, -np.inf, -np.inf)
         for t in range(first, first + count):
-            for corner in range(3):
-                x, y, z = row(vertices, corners[unsigned(t), corner])
-                least = min(least[0], x), min(least[1], y), min(least[2], z)
-                most = max(most[0], x), max(most[1], y), max(most[2], z)
+            i, j, k = row(corners, t)
+            a, b, c = row(vertices, i), row(vertices, j), row(vertices, k)
+            least, most = _lowest(least, _lowest(a, _lowest(b, c))), _highest(most, _highest(a, _highest(b, c)))
         set_row(boxes, node, least)
         boxes[node, 3], boxes[node, 4], boxes[node, 5] = most
 

@@ -33,7 +33,10 @@ class Similarity:
 
 def squared_distances(points: FloatArray, others: FloatArray) -> FloatArray:
     """From each of `points`, shape (m, 3), to each of `others`, shape (n, 3): shape (m, n)."""
-    return np.asarray(np.maximum((points**2).sum(1)[:, None] + (others**2).sum(1) - 2 * points @ others.T, 0))
+    squares = points @ (-2 * others.T)
+    squares += np.einsum("md,md->m", points, points)[:, None]
+    squares += np.einsum("nd,nd->n", others, others)
+    return np.asarray(np.maximum(squares, 0, out=squares))
 
 
 def nearest_points(points: FloatArray, others: FloatArray) -> IntArray:

@@ -137,12 +137,14 @@ def _test(
     owner: IntArray,
 ) -> None:  # fmt: skip
     """The pixels that lie inside their triangles are kept, and then drawn."""
-    inside = 0
-    for test in tests:
+    for k, test in enumerate(tests):
         t, x, y = _place(batch, test)
         u, v = _on_plane(batch, _U + t, x, y), _on_plane(batch, _V + t, x, y)
+        tests[unsigned(k)] = test | ((u >= -_EDGE) & (v >= -_EDGE) & (u + v <= 1 + _EDGE)) - 1
+    inside = 0
+    for test in tests:
         tests[unsigned(inside)] = test
-        inside += (u >= -_EDGE) & (v >= -_EDGE) & (u + v <= 1 + _EDGE)
+        inside += test >= 0
     for test in tests[:inside]:
         t, x, y = _place(batch, test)
         at = unsigned(int(batch[_TOP + t] + y)), unsigned(int(batch[_LEFT + t] + x))

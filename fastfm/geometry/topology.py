@@ -50,6 +50,12 @@ def connected_parts(twins: IntArray) -> IntArray:
     return parts
 
 
+def part_sizes(parts: IntArray) -> IntArray:
+    """As `np.bincount`, which is slow on the long runs of one number that parts come in."""
+    starts = np.append(0, np.flatnonzero(parts[1:] != parts[:-1]) + 1)[: len(parts)]
+    return np.bincount(parts[starts], np.diff(starts, append=len(parts))).astype(np.int32)
+
+
 def miswound_edges(triangles: IntArray, twins: IntArray) -> BoolArray:
     """Which half-edges run the same way as their twins, shape (t, 3)."""
     miswound = np.empty(twins.shape, bool)
@@ -150,11 +156,14 @@ def _split_fans(old: IntArray, twins: IntArray, firsts: IntArray, new: IntArray,
             if corner >= 0:
                 copied[walking], walking = corner, walking + 1
         while walking:
+            for walk in range(walking):
+                corner = unsigned(copied[walk])
+                new[corner], following = old[corner], _next_in_fan(twins, corner)
+                copied[walk] = following | -int(following == firsts[unsigned(old[corner])])
             going_on = 0
             for corner in copied[:walking]:
-                new[unsigned(corner)] = vertex = old[unsigned(corner)]
-                copied[unsigned(going_on)] = following = _next_in_fan(twins, corner)
-                going_on += (following >= 0) & (following != firsts[unsigned(vertex)])
+                copied[unsigned(going_on)] = corner
+                going_on += corner >= 0
             walking = going_on
     copies = 0
     for closed in range(2):

@@ -6,7 +6,7 @@ from fastfm.core.arrays import BoolArray, FloatArray, IntArray
 from fastfm.core.kernel import kernel
 from fastfm.core.vectors import add, cross, dot, row, scaled, subtract
 from fastfm.geometry.mesh import Mesh, triangle_areas, with_triangles
-from fastfm.geometry.topology import connected_parts
+from fastfm.geometry.topology import connected_parts, part_sizes
 
 _DECISIVE_CONVEXITY = 0.1
 _SMALL_PART = 1000  # triangles
@@ -47,7 +47,7 @@ def inward_parts(mesh: Mesh, parts: IntArray) -> BoolArray:
     A flat part says nothing, and a small one may well be hollow, as the inside of a nostril is:
     both are taken to be wound as most of the mesh is.
     """
-    convexity, sizes = convexities(mesh, parts), np.bincount(parts)
+    convexity, sizes = convexities(mesh, parts), part_sizes(parts)
     speaks = (np.abs(convexity) > _DECISIVE_CONVEXITY) & (sizes >= min(_SMALL_PART, sizes.max() / 10))
     return np.where(speaks, convexity < 0, convexity @ sizes < 0)
 

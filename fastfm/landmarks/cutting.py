@@ -4,12 +4,13 @@ import numpy as np
 
 from fastfm.core.arrays import BoolArray, FloatArray, IntArray
 from fastfm.geometry.closest_point import build_tree, closest_points
-from fastfm.geometry.mesh import Mesh, lengths, submesh, triangles_within
+from fastfm.geometry.mesh import Mesh, lengths, submesh, triangles_within, with_triangles
 
 _SQUASH = np.array([1.0, 1.3, 1.0])  # a face is less high than it is deep
 _MARGIN = 0.27  # of the distance to the furthest landmark
 _LEAST_MARGIN = 24.0  # mm
 _TOUCHING = 3.0  # mm
+_GLANCE = 16  # one point in so many is tried first
 
 
 def cut_face(
@@ -39,6 +40,10 @@ def near_face(vertices: FloatArray, points: FloatArray) -> BoolArray:
 def _touching(mesh: Mesh, parts: IntArray, face: BoolArray, others: BoolArray) -> IntArray:
     if not (others.any() and face.any()):
         return parts[:0]
-    corners = mesh.vertices.take(mesh.triangles[others, 0], axis=0)
-    gaps = closest_points(corners, build_tree(submesh(mesh, face)[0]), reach=_TOUCHING).distances
-    return np.asarray(parts[others][np.isfinite(gaps)])
+    corners, owners = mesh.vertices.take(mesh.triangles[others, 0], axis=0), parts[others]
+    tree = build_tree(with_triangles(mesh, mesh.triangles.compress(face, axis=0)), len(corners) // _GLANCE)
+    touching = np.zeros(parts.max() + 1, bool)
+    for step in (_GLANCE, 1):  # most parts that touch do so at many points
+        open_ = np.flatnonzero(~touching[owners])[::step]
+        touching[owners[open_[np.isfinite(closest_points(corners[open_], tree, reach=_TOUCHING).distances)]]] = True
+    return np.flatnonzero(touching).astype(np.int32)

@@ -134,7 +134,7 @@ class FaceSearch:
         """A face that was found in the neighbourhood of a wall is sought again in its own."""
         reading, group = located.reading, located.reading.group
         main = np.bincount(reading.carriers(located.finding.landmarks), minlength=1).argmax()
-        if main == np.bincount(group.parts).argmax():
+        if main == scan.sizes[group.members].argmax():
             return located
         own = around(scan, int(group.members[main]))
         if len(own.members) >= len(group.members):

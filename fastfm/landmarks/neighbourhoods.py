@@ -38,7 +38,7 @@ class Neighbourhood:
 
 def neighbourhoods(scan: Cleaned) -> Iterator[Neighbourhood]:
     """Around the largest parts, in that order. They may overlap, since a wall's holds the head before it."""
-    sizes, met = np.bincount(scan.parts), set[bytes]()
+    sizes, met = scan.sizes, set[bytes]()
     for seed in np.argsort(-sizes, kind="stable")[: 4 * _MOST]:
         if len(met) == _MOST or sizes[seed] < min(FEWEST_TRIANGLES, sizes.max()):
             return
@@ -49,11 +49,11 @@ def neighbourhoods(scan: Cleaned) -> Iterator[Neighbourhood]:
 
 def around(scan: Cleaned, seed: int) -> Neighbourhood:
     """The parts that come near the box of the part `seed`, and near the box that those then make, and so on."""
-    mesh, joined = scan.mesh, np.arange(scan.parts.max() + 1) == seed
+    mesh, joined = scan.mesh, np.arange(len(scan.sizes)) == seed
     if joined.all():
         return gathered(scan, joined, principal_frame(mesh.vertices))
-    owners = np.empty(len(mesh.vertices), np.int32)
-    owners[mesh.triangles] = scan.parts[:, None]
+    owners, others = np.full(len(mesh.vertices), seed, np.int32), np.flatnonzero(scan.parts != seed)
+    owners[mesh.triangles[others]] = scan.parts[others, None]
     newest = mesh.vertices.compress(owners == seed, axis=0)
     frame, waiting = principal_frame(newest), np.flatnonzero(owners != seed)
     low, high = np.full(3, np.inf), np.full(3, -np.inf)
@@ -69,8 +69,9 @@ def around(scan: Cleaned, seed: int) -> Neighbourhood:
 
 def gathered(scan: Cleaned, members: BoolArray, frame: Similarity) -> Neighbourhood:
     """Of the parts marked in `members`."""
-    kept = members.take(scan.parts)
-    mesh = scan.mesh if kept.all() else submesh(scan.mesh, kept)[0]
-    present = np.bincount(scan.parts[kept], minlength=len(members)) > 0
+    mesh, parts, present = scan.mesh, scan.parts, members & (scan.sizes > 0)
+    if scan.sizes[~members].any():
+        kept = members.take(parts)
+        mesh, parts = submesh(mesh, kept)[0], parts[kept]
     renumbered = np.cumsum(present, dtype=np.int32) - 1
-    return Neighbourhood(mesh, renumbered.take(scan.parts[kept]), np.flatnonzero(present).astype(np.int32), frame)
+    return Neighbourhood(mesh, renumbered.take(parts), np.flatnonzero(present).astype(np.int32), frame)

@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from fastfm.geometry.cleaning import Cleaned
 from fastfm.geometry.mesh import lengths, submesh, triangles_within
 from fastfm.landmarks.interpretation import FaceSearch, Located, Unit, in_millimetres
@@ -41,7 +39,7 @@ def _beside(first: Located, searching: FaceSearch) -> bool:
 
 
 def _apart(scan: Cleaned, first: Located, searching: FaceSearch) -> bool:
-    others = np.bincount(scan.parts) >= FEWEST_TRIANGLES
+    others = scan.sizes >= FEWEST_TRIANGLES
     others[first.reading.group.members] = False
     if not others.any():
         return False

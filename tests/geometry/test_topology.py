@@ -11,6 +11,7 @@ from fastfm.geometry.topology import (
     CROWDED,
     connected_parts,
     miswound_edges,
+    part_sizes,
     split_bow_ties,
     twin_edges,
 )
@@ -66,3 +67,8 @@ def test_closed_surfaces_that_touch_are_parted_and_have_no_boundary():
     twins = twin_edges(mesh.triangles)
     assert split_bow_ties(mesh, twins)[1].tolist() == [*range(7), 0]
     assert (twins >= 0).all()
+
+
+def test_part_sizes_are_counts():
+    for parts in ([], [0], [2, 2, 0, 0, 0, 2, 5]):
+        assert part_sizes(np.array(parts, np.int32)).tolist() == np.bincount(np.array(parts, int)).tolist()

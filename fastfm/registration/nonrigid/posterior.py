@@ -13,10 +13,9 @@ from fastfm.core.kernel import kernel
 from fastfm.core.records import record
 from fastfm.registration.nonrigid.covariance import Covariance, DeformationPrior
 from fastfm.registration.nonrigid.observations import by_parity, by_side
+from fastfm.statistics.inversion import invert_definite
 
 UNSEEN = 1e4  # mm², the variance of an observation that was not made
-
-_SMALL = 64  # rows
 
 
 @record
@@ -36,7 +35,7 @@ class Estimate:
 def prepare_process(covariance: Covariance, prior: DeformationPrior) -> GaussianProcess:
     between, sideways = covariance.between(prior.recipe, prior.modes, prior.tilts, prior.scatter)
     for block in between:
-        _invert(block)
+        invert_definite(block)
     return GaussianProcess(between, sideways)
 
 
@@ -59,42 +58,6 @@ def posterior_mean(process: GaussianProcess, observed: FloatArray, extra: FloatA
     expected = 4 / process.inverse.diagonal(axis1=1, axis2=2).sum(0)
     misses = by_parity(pulls) * expected + observed - explained
     return Estimate(by_side(shifts.reshape(2, -1, 2)), explained, misses**2 / expected, expected)
-
-
-def _invert(matrix: FloatArray) -> None:
-    """In place, a positive definite `matrix`, through its Cholesky factor: a third of the work of NumPy's `inv`."""
-    _invert_factor(matrix)
-    _square(matrix)
-
-
-def _invert_factor(matrix: FloatArray) -> None:
-    """Replace it by the inverse of its lower Cholesky factor."""
-    if len(matrix) < _SMALL:
-        matrix[:] = np.linalg.inv(np.linalg.cholesky(matrix))
-        return
-    first, above, below, second = _quarters(matrix)
-    _invert_factor(first)
-    factor = below @ first.T
-    second -= factor @ factor.T
-    _invert_factor(second)
-    above[:], below[:] = 0, -second @ (factor @ first)
-
-
-def _square(lower: FloatArray) -> None:
-    """Replace it by `lower.T @ lower`."""
-    if len(lower) < _SMALL:
-        lower[:] = lower.T @ lower
-        return
-    first, above, below, second = _quarters(lower)
-    _square(first)
-    first += below.T @ below
-    below[:] = second.T @ below
-    above[:] = below.T
-    _square(second)
-
-
-def _quarters(matrix: FloatArray) -> list[FloatArray]:
-    return [quarter for rows in np.array_split(matrix, 2) for quarter in np.array_split(rows, 2, axis=1)]
 
 
 @kernel

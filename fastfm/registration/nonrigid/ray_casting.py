@@ -16,6 +16,8 @@ from fastfm.geometry.mesh import Mesh
 from fastfm.geometry.topology import twin_edges
 
 _STEPS = 48
+_ARRIVED = -9  # in place of a half-edge
+_WALKS = 500  # at a time, whose part of the surface stays in the processor's cache
 _BARRED = np.where(np.eye(4, 3), np.inf, 0.0)  # by the edge of entry, of which there may be none
 _NEAR = 6.0  # mm
 _QUERIES = 8000  # of the tree in one registration, about
@@ -49,10 +51,12 @@ class Surface:
         """
         points, directions = (np.require(array, np.float64, KERNEL_LAYOUT) for array in (points, directions))
         hits = Hits(start.astype(np.int32), np.full(len(points), np.nan), np.zeros(len(points)))
-        _cast(
-            points, directions, self.mesh.vertices, self.mesh.triangles, self.twins,
-            np.empty((2, len(points) + 1, 3), np.int32), hits.triangle, hits.distances, hits.facing,
-        )  # fmt: skip
+        lists = np.empty((2, _WALKS + 1, 3), np.int32)
+        for some in (slice(first, first + _WALKS) for first in range(0, len(points), _WALKS)):
+            _cast(
+                points[some], directions[some], self.mesh.vertices, self.mesh.triangles, self.twins, lists,
+                hits.triangle[some], hits.distances[some], hits.facing[some],
+            )  # fmt: skip
         return hits
 
 
@@ -80,29 +84,31 @@ def _cast(
     points: FloatArray, directions: FloatArray, vertices: FloatArray, triangles: IntArray, twins: IntArray,
     lists: IntArray, triangle: IntArray, distances: FloatArray, facing: FloatArray,
 ) -> None:  # fmt: skip
-    # All walks take one step in turn, and without a branch, so that the processor can overlap them.
-    walks, arrivals = lists[0], lists[1]  # each holds the query, its triangle and the edge by which it came
+    # All walks take one step in turn, without a branch, and are sorted afterwards: the processor can then overlap them.
+    walks, arrivals = lists[0], lists[1]  # each holds the query, its triangle and an edge: of entry, then the next
     walking, arrived = 0, 0
     for q in range(len(points)):
         set_row(walks, walking, (q, triangle[q] + 0, -1))
         walking += triangle[q] >= 0
     for _ in range(_STEPS):
-        going_on = 0
         for walk in range(walking):
-            q, t, entry = walks[walk, 0], walks[walk, 1], walks[walk, 2]
+            q, t, entry = row(walks, walk)
             a, b, c = _corners(vertices, triangles, t, row(points, q))
             first, second, third = _sides(a, b, c, row(directions, q))
             area = first + second + third
             inside = (min(first, min(second, third)) >= -1e-9 * area) & (area > 0)
-            arrivals[unsigned(arrived), 0], arrivals[unsigned(arrived), 1] = q, t
-            arrived += inside
             # Leave by the edge that the ray is furthest outside, but never turn back: that gets past slivers.
             first, second, third = add((first, second, third), row(_BARRED, entry & 3))
             last = third < min(first, second)
             twin = twins[unsigned(t), unsigned(2 * last + ((second < first) > last))]
+            walks[walk, 2] = twin + inside * (_ARRIVED - twin)
+        going_on = 0
+        for walk in range(walking):
+            q, t, twin = row(walks, walk)
             beyond = unsigned(twin) // 3
+            set_row(arrivals, arrived, (q, t, twin))
             set_row(walks, going_on, (q + 0, beyond, twin - 3 * beyond))
-            going_on += (twin >= 0) > inside
+            arrived, going_on = arrived + (twin == _ARRIVED), going_on + (twin >= 0)
         walking = going_on
     for arrival in range(arrived):
         q, t = arrivals[arrival, 0], arrivals[arrival, 1]
