@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from bench.lacking import require
 from bench.simulation.scans import simulate
 
 
@@ -41,6 +42,7 @@ def peer(cohort: Path, name: str = "meshmonk", count: int | None = None) -> Path
 
 def peer_seconds(cohort: Path, name: str = "meshmonk", count: int | None = None) -> float:
     """Run a peer on the first `count` scans, and give its CPU seconds a scan."""
+    require("meshmonk", "pyacvd", "pyvista", "rtree")
     command = [
         sys.executable,
         "-m",

@@ -29,7 +29,9 @@ def python_seconds(*arguments: object, environment: Mapping[str, str] | None = N
             os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 
     command, before = [sys.executable, *map(str, arguments)], resource.getrusage(resource.RUSAGE_CHILDREN)
-    done = subprocess.run(command, env={**os.environ, **(environment or {})}, preexec_fn=one_core, capture_output=True)
+    # Without stored bytecode, each start would compile the Python sources anew.
+    variables = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", **(environment or {})}
+    done = subprocess.run(command, env=variables, preexec_fn=one_core, capture_output=True)
     if done.returncode not in (0, 3):
         raise SystemExit(f"{' '.join(command)} failed:\n{done.stderr.decode()}")
     after = resource.getrusage(resource.RUSAGE_CHILDREN)

@@ -94,7 +94,7 @@ def measure(work: Path, seed: int) -> dict[str, float]:
         models[kind] = model = fastfm.load_model(built(cohort(work, kind, 45, seed)) / "model.h5")
         figures |= measure_views(model, f"{kind}, clean", photographed(work, kind, seed + 1))
         figures |= measure_views(model, f"{kind}, raw", photographed(work, kind, seed + 1, True), raw=True)
-    if Path(os.environ["FASTFM_HEADS"], "composites.npz").exists():
+    if Path(os.environ.get("FASTFM_HEADS", ""), "composites.npz").exists():
         figures |= measure_views(models["adult"], "composites", photographed(work, "composites", seed + 1))
     if folder := os.environ.get("FASTFM_DETECTED"):
         figures |= measure_detected(models["infant"], photographed(work, "infant", 7), Path(folder))

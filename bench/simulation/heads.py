@@ -13,6 +13,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.spatial.transform import Rotation
 
+from bench.lacking import Lacking
 from fastfm.geometry.mesh import Mesh, area_vectors, normalised
 from fastfm.geometry.rasterising import rasterise
 
@@ -41,7 +42,7 @@ def population(name: str) -> Population:
     if not path.exists():
         path = Path(os.environ.get("FASTFM_HEADS", "")) / path.name
     if not path.exists():
-        raise SystemExit(f"set FASTFM_HEADS to the folder that holds {path.name} (see bench/README.md)")
+        raise Lacking(f"set FASTFM_HEADS to the folder that holds {path.name} (see bench/README.md)")
     data = np.load(path)
     triangles, skin = data["triangles"].astype(np.int64), data["skin"]
     subdivision = sp.identity(len(data["mean"]), format="csr")

@@ -13,6 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from multiprocessing import get_context
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import psutil
@@ -48,18 +49,25 @@ def copies(originals: Path, folder: Path, count: int) -> list[Path]:
     return files
 
 
-def timed_build(files: list[Path], out: Path, jobs: int) -> tuple[float, float]:
-    """Seconds, and the peak of the resident GB summed over all processes, which counts shared pages in each."""
-    start, peak = time.perf_counter(), 0
+class Timed(NamedTuple):
+    seconds: float
+    gigabytes: float  # the peak of the resident memory summed over all processes, which counts shared pages in each
+    main_share: float  # of all CPU time, that of the main process with all its threads
+
+
+def timed_build(files: list[Path], out: Path, jobs: int) -> Timed:
+    start, peak, before = time.perf_counter(), 0, resource.getrusage(resource.RUSAGE_CHILDREN)
     run = psutil.Popen([sys.executable, "-m", "fastfm", "build", *files, "-o", out, "-q", "--jobs", str(jobs)])
     run.cpu_affinity(run.cpu_affinity()[:jobs])  # or the threads that hash files would use every core
-    while True:
+    while run.status() != psutil.STATUS_ZOMBIE:  # which can still be asked for its times
         with suppress(psutil.NoSuchProcess):
             peak = max(peak, sum(process.memory_info().rss for process in [run, *run.children()]))
-        with suppress(psutil.TimeoutExpired):
-            if run.wait(0.25) not in (0, 3):
-                raise SystemExit("fastfm build failed")
-            return time.perf_counter() - start, peak / 1e9
+        time.sleep(0.1)
+    seconds, own = time.perf_counter() - start, run.cpu_times()
+    if run.wait() not in (0, 3):
+        raise SystemExit("fastfm build failed")
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return Timed(seconds, peak / 1e9, (own.user + own.system) / (sum(after[:2]) - sum(before[:2])))
 
 
 def whole_builds(originals: Path, work: Path, count: int) -> dict[str, float]:
@@ -69,16 +77,17 @@ def whole_builds(originals: Path, work: Path, count: int) -> dict[str, float]:
         count // 10,
     )
 
-    def afresh(scans: int, jobs: int) -> tuple[float, float]:
+    def afresh(scans: int, jobs: int) -> Timed:
         shutil.rmtree(out, ignore_errors=True)
         return timed_build(files[:scans], out, jobs)
 
     afresh(4, 1)  # compiles
-    (small, _), (one_core, _), (large, memory) = afresh(tenth, 2), afresh(count, 1), afresh(count, 2)
+    (small, *_), (one_core, *_), (large, memory, main) = afresh(tenth, 2), afresh(count, 1), afresh(count, 2)
     return {
         f"build of {count:,} scans on two cores, s": large,
         f"the same, in builds of {tenth:,}": large / small,
         "the same, GB over all processes": memory,
+        "the same, share of the CPU time that is not on the workers": main,
         "the same, scans in the model": fastfm.load_model(out / "model.h5").scans,
         "two cores, times faster than one": one_core / large,
         "rerun with nothing changed, as a share": timed_build(files, out, 2)[0] / large,

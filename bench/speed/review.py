@@ -12,6 +12,7 @@ from playwright.sync_api import Page, sync_playwright
 
 import fastfm
 from bench.cohorts import built, cohort
+from bench.lacking import Lacking
 from fastfm.io.tables import read_table, write_table
 
 SCANS, MANY = 12, 10_000
@@ -64,6 +65,8 @@ def measure(work: Path, seed: int) -> dict[str, float]:
         folder, start = multiplied(built(cohort(work, "infant", SCANS, seed, raw)), MANY), time.process_time()
         with fastfm.review(folder, browser=False) as server, sync_playwright() as driver:
             figures[f"{name}: opening {MANY:,}, CPU s"] = time.process_time() - start
+            if not (shutil.which("chromium") or Path(driver.chromium.executable_path).exists()):
+                raise Lacking("it needs Chromium: playwright install chromium")
             browser = driver.chromium.launch(
                 executable_path=shutil.which("chromium"), args=["--enable-unsafe-swiftshader"]
             )

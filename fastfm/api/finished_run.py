@@ -32,6 +32,7 @@ from fastfm.io.meshes.ply_elements import read_elements
 from fastfm.io.points.landmark_files import read_landmarks
 from fastfm.io.subjects import Subject
 from fastfm.io.tables import read_table
+from fastfm.landmarks.face import NO_FACE
 from fastfm.landmarks.units import MILLIMETRES
 from fastfm.morphable.face_model import FaceModel
 from fastfm.pipeline.arguments import Inputs, one_scan
@@ -122,10 +123,14 @@ class FinishedRun:
                 return None
         return replace(self.found(name), landmarks=landmarks, units=row.get("units", ""), template=template)
 
-    def examine(self, name: str, mesh: Mesh, decision: Decision) -> Examined:
+    def examine(self, name: str, file: ScanFile, decision: Decision) -> Examined:
         """Send the scan through the run's own stages, with the points that the run was given and the corrected ones."""
-        call = self._call(one_scan(mesh, None, Subject(**self._subjects.get(name, {}))))
+        assert file.mesh is not None
+        row = self.rows[name]
+        call = self._call(one_scan(file.mesh, None, Subject(**self._subjects.get(name, {}))))
         call = call.cutting_at(self._options.get("head_level", LEVEL))
+        if row["reason"].startswith(NO_FACE) and file.sha256 == self._digests.get(row["file"]):
+            call = replace(call, preparation=replace(call.preparation, search=False))  # which takes longest in vain
         (scan,) = call.inputs.scans()
         scan = scan.decided(replace(decision, choice="", sha256="", points=self._given(name) | dict(decision.points)))
         (scan,), _ = call.work([scan], Pipeline(call.preparation, choose_mapper(1, None, None), Store(), lambda _: ""))

@@ -71,7 +71,9 @@ class Review:
         """Register one scan and drop the result, so that the first correction is as quick as the others."""
         name = next((name for name, status, _ in self.outcomes if status in ("ok", "review")), None)
         if name is not None and (scan := self.scan(name)).mesh and scan.landmarks:
-            self._run.examine(name, scan.mesh, Decision(points={self.labels[0]: tuple(scan.landmarks.points[0])}))
+            self._run.examine(
+                name, self._file(name), Decision(points={self.labels[0]: tuple(scan.landmarks.points[0])})
+            )
 
     def scan(self, id: str) -> ReviewedScan:
         """The scan with its results. They are the last run's, unless a decision changes them."""
@@ -198,9 +200,7 @@ class Review:
         return Outcome(name, *self._run.found(name).outcome(self._decisions.get(name, Decision())))
 
     def _examine_scan(self, name: str, points: _Points, suspect: str, expression: str) -> Examined:
-        mesh = self._file(name).mesh
-        assert mesh is not None
-        return self._run.examine(name, mesh, Decision("", suspect, expression, dict(points)))
+        return self._run.examine(name, self._file(name), Decision("", suspect, expression, dict(points)))
 
 
 def open_review(folder: PathLike, *, model: ModelLike | LandmarkerLike = None) -> Review:

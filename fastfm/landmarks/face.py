@@ -30,7 +30,7 @@ from fastfm.statistics.procrustes import align
 
 _POSING = 4  # given points that can stand in for the search
 _ELSEWHERE = 40.0  # mm; given points this far from the found ones are not on the same face
-_NO_FACE = "no face was found on the surface"
+NO_FACE = "no face was found on the surface"
 _INWARD = "turned inward winding (a mirrored export has it too, and swaps left and right: see --mirrored)"
 _OUTWARD = "taken for a mirror image, as --mirrored says, though it is wound outward"
 _SIDES_UNSURE = (
@@ -97,12 +97,16 @@ def prepare_face(
     refine: bool = True,
     head_level: float = LEVEL,
     whole_head: bool = False,
+    search: bool = True,
 ) -> Face:
-    """Raises ScanError if there is no face, and InputError if the mesh or the given points cannot be used."""
+    """Raises ScanError if there is no face, and InputError if the mesh or the given points cannot be used.
+
+    A `search` that is known to find nothing may be left out.
+    """
     saved, scan = SavedMesh.of(mesh), clean_mesh(in_order_of_use(mesh))
     searching = FaceSearch(landmarker, units, bool(mirrored), refine)
     given = given.on_ras_scan() if given is not None and saved.ras else given
-    located, mended, verdict = searching.locate(scan), saved.notes + scan.mended, saved.verdict
+    located, mended, verdict = searching.locate(scan) if search else None, saved.notes + scan.mended, saved.verdict
     swapped = False
     if located is None:
         _check_units(scan, units)
@@ -113,7 +117,7 @@ def prepare_face(
         located, checked = _with_given(scan, located, given, searching)
         mended, verdict, swapped = mended + checked.mended, verdict + checked.verdict, checked.all_swapped
     if located is None:
-        raise ScanError(_NO_FACE)
+        raise ScanError(NO_FACE)
 
     reading, landmarks = located.reading, located.finding.landmarks
     to_face, whole = (
@@ -127,7 +131,7 @@ def prepare_face(
     scalp = may_be_scalp(head.to_head(posed.vertices), head.base[0, 2]) if head and whole_head else False
     face, kept = cut_face(posed, landmarks.points, reading.group.parts, carriers, scalp)
     if not len(face.triangles):
-        raise ScanError(_NO_FACE)
+        raise ScanError(NO_FACE)
     has_winding = len(mesh.triangles) > 0  # which a point cloud lacks
     inward, loose = has_winding and bool(reading.turned[np.bincount(carriers).argmax()]), scan.parts.max() + 1 - kept
     notes = {
@@ -210,7 +214,7 @@ def _with_given(
     elif posing:
         reading, found = searching.interpret_by(scan, own), None
     else:
-        raise ScanError(f"{_NO_FACE}, and fewer than {_POSING} given points cannot show where it is")
+        raise ScanError(f"{NO_FACE}, and fewer than {_POSING} given points cannot show where it is")
     finding = find_beside(
         reading.surface, own.moved(reading.to_millimetres), found, searching.landmarker, refine=searching.refine
     )

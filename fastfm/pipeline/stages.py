@@ -40,6 +40,7 @@ class Preparation:
     refine: bool = True
     head_level: float = LEVEL
     whole_head: bool = False
+    search: bool = True  # as in `prepare_face`
 
     def __post_init__(self) -> None:
         if self.units not in UNITS:

@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -80,7 +81,7 @@ def test_two_neighbours_may_be_moved_far_apart_as_in_a_cleft(tmp_path):
 
 
 def test_points_placed_with_their_sides_mixed_up_rescue_a_failed_scan(tmp_path, monkeypatch):
-    monkeypatch.setattr(FaceSearch, "locate", lambda *_: None)
+    monkeypatch.setattr(FaceSearch, "locate", locate := Mock(return_value=None))
     truth = fastfm.read_landmarks(SAMPLES / "landmarks/s0000.csv")
     review = fastfm.open_review(fastfm.landmark_to_folder(SCANS[0], tmp_path).folder)
     assert all(np.asarray(Image.open(path)).min() < 100 for path in (tmp_path / "pictures").iterdir())
@@ -92,6 +93,7 @@ def test_points_placed_with_their_sides_mixed_up_rescue_a_failed_scan(tmp_path, 
         scan = review.move("s0000", label, truth[truly])
     assert scan.status == "ok" and np.linalg.norm(scan.landmarks["sn"] - truth["sn"]) < 2
     assert set(scan.decision.points) == {"prn", "ex_l", "ex_r", "ch_l"}
+    assert locate.call_count == 1  # the run's own
     assert fastfm.landmark_to_folder(SCANS[0], tmp_path).counts == {"ok": 1} and not (tmp_path / "pictures").exists()
 
 
