@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 
 from fastfm.core.arrays import KERNEL_LAYOUT, BoolArray, ByteArray, FloatArray, IntArray
 from fastfm.core.errors import InputError
-from fastfm.core.kernel import kernel
+from fastfm.core.kernel import kernel, subroutine
 from fastfm.core.records import brief_repr
-from fastfm.core.vectors import add, cross, row, scaled, set_row, subtract, unsigned
+from fastfm.core.vectors import Vector, add, cross, dot, row, scaled, set_row, subtract, unsigned
 
 
 @dataclass(frozen=True, init=False, eq=False)
@@ -80,7 +80,9 @@ def area_vectors(mesh: Mesh) -> FloatArray:
 
 
 def triangle_areas(mesh: Mesh) -> FloatArray:
-    return lengths(area_vectors(mesh))
+    areas = np.empty(len(mesh.triangles))
+    _areas(mesh.vertices, mesh.triangles, areas)
+    return areas
 
 
 def vertex_areas(mesh: Mesh) -> FloatArray:
@@ -123,17 +125,52 @@ def in_order_of_use(mesh: Mesh) -> Mesh:
 
 def triangles_within(mesh: Mesh, kept: BoolArray) -> BoolArray:
     """Which triangles have all three corners among the `kept` vertices."""
-    corners = kept.take(mesh.triangles)
-    return corners[:, 0] & corners[:, 1] & corners[:, 2]
+    if len(kept) != len(mesh.vertices):
+        raise ValueError(f"{len(kept)} marks for {len(mesh.vertices)} vertices")
+    return _shared_flags(mesh, np.require(kept, bool, KERNEL_LAYOUT).view(np.uint8)).view(bool)
+
+
+def triangles_meeting(mesh: Mesh, low: FloatArray, high: FloatArray) -> BoolArray:
+    """Which triangles' boxes meet the box from `low` to `high`."""
+    beyond = np.zeros(len(mesh.vertices), np.uint8)  # a bit for each side of it
+    for axis, along in enumerate(mesh.vertices.T):
+        beyond |= ((along < low[axis]).view(np.uint8) | (along > high[axis]).view(np.uint8) << 3) << axis
+    return np.asarray(_shared_flags(mesh, beyond) == 0)
+
+
+def _shared_flags(mesh: Mesh, flags: ByteArray) -> ByteArray:
+    """The bits that all three corners of each triangle have."""
+    shared = np.empty(len(mesh.triangles), np.uint8)
+    _share(mesh.triangles, flags, shared)
+    return shared
+
+
+@kernel
+def _share(triangles: IntArray, flags: ByteArray, shared: ByteArray) -> None:
+    for t in range(len(triangles)):
+        a, b, c = row(triangles, t)
+        shared[t] = flags[unsigned(a)] & flags[unsigned(b)] & flags[unsigned(c)]
+
+
+@subroutine
+def _area_vector(vertices: FloatArray, triangles: IntArray, t: int) -> Vector:
+    i, j, k = row(triangles, t)
+    a = row(vertices, i)
+    return scaled(cross(subtract(row(vertices, j), a), subtract(row(vertices, k), a)), 0.5)
+
+
+@kernel
+def _areas(vertices: FloatArray, triangles: IntArray, areas: FloatArray) -> None:
+    for t in range(len(triangles)):
+        vector = _area_vector(vertices, triangles, t)
+        areas[t] = np.sqrt(dot(vector, vector))
 
 
 @kernel
 def _area_vectors(vertices: FloatArray, triangles: IntArray, vectors: FloatArray, sums: FloatArray) -> None:
     """Each triangle's vector, or their sum around each vertex: whichever has room."""
     for t in range(len(triangles)):
-        a = row(vertices, triangles[t, 0])
-        b, c = subtract(row(vertices, triangles[t, 1]), a), subtract(row(vertices, triangles[t, 2]), a)
-        vector = scaled(cross(b, c), 0.5)
+        vector = _area_vector(vertices, triangles, t)
         if len(vectors):
             set_row(vectors, t, vector)
         else:

@@ -4,7 +4,7 @@ import numpy as np
 
 from fastfm.core.arrays import BoolArray, FloatArray, IntArray
 from fastfm.geometry.closest_point import build_tree, closest_points
-from fastfm.geometry.mesh import Mesh, lengths, submesh, triangles_within, with_triangles
+from fastfm.geometry.mesh import Mesh, lengths, submesh, triangles_meeting, triangles_within, with_triangles
 
 _SQUASH = np.array([1.0, 1.3, 1.0])  # a face is less high than it is deep
 _MARGIN = 0.27  # of the distance to the furthest landmark
@@ -38,9 +38,12 @@ def near_face(vertices: FloatArray, points: FloatArray) -> BoolArray:
 
 
 def _touching(mesh: Mesh, parts: IntArray, face: BoolArray, others: BoolArray) -> IntArray:
-    if not (others.any() and face.any()):
+    if not others.any():
         return parts[:0]
     corners, owners = mesh.vertices.take(mesh.triangles[others, 0], axis=0), parts[others]
+    face = face & triangles_meeting(mesh, corners.min(0) - _TOUCHING, corners.max(0) + _TOUCHING)
+    if not face.any():
+        return parts[:0]
     tree = build_tree(with_triangles(mesh, mesh.triangles.compress(face, axis=0)), len(corners) // _GLANCE)
     touching = np.zeros(parts.max() + 1, bool)
     for step in (_GLANCE, 1):  # most parts that touch do so at many points

@@ -7,6 +7,7 @@ from fastfm.geometry.mesh import (
     area_vectors,
     in_order_of_use,
     submesh,
+    triangles_meeting,
     triangles_within,
     vertex_areas,
     vertex_normals,
@@ -56,3 +57,12 @@ def test_vertices_in_order_of_use_make_the_same_surface():
     np.testing.assert_array_equal(ordered.vertices, mesh.vertices[old])
     np.testing.assert_array_equal(ordered.colours, mesh.colours[old])
     np.testing.assert_array_equal(np.take(old, ordered.triangles), mesh.triangles)
+
+
+def test_triangles_are_chosen_by_their_corners_and_by_their_boxes():
+    rng = np.random.default_rng(1)
+    mesh, kept = Mesh(rng.normal(size=(30, 3)), rng.integers(0, 30, (200, 3))), rng.random(30) < 0.7
+    np.testing.assert_array_equal(triangles_within(mesh, kept), kept[mesh.triangles].all(1))
+    corners, low, high = mesh.vertices[mesh.triangles], np.array([0.2, -1, 0]), np.array([0.5, 0, 2])
+    meeting = ((corners.max(1) >= low) & (corners.min(1) <= high)).all(1)
+    np.testing.assert_array_equal(triangles_meeting(mesh, low, high), meeting)

@@ -8,6 +8,7 @@ from fastfm.geometry.landmark_set import RADIUS_PER_SIGMA, Landmarks
 from fastfm.geometry.point_sets import squared_distances
 
 _SMOOTHING = 3.0  # mm of the spline's kernel for each mm² of a point's variance
+_BLOCK = 256  # vertices, whose rows stay in the processor's cache
 
 
 @record
@@ -31,4 +32,5 @@ def prepare_spline(points: FloatArray, vertices: FloatArray) -> Spline:
 
     among = np.pad(rows(points), ((0, 4), (0, 0)))
     among[-4:] = among[:, -4:].T
-    return Spline(among, rows(vertices).astype(np.float32), points, vertices)
+    blocks = np.array_split(vertices, len(vertices) // _BLOCK + 1)
+    return Spline(among, np.concatenate([rows(block).astype(np.float32) for block in blocks]), points, vertices)
