@@ -13,15 +13,14 @@ from scipy.spatial.transform import Rotation
 
 from bench.accuracy.landmarks import scored
 from bench.cohorts import fastfm
-from bench.simulation.score import read_points
+from bench.simulation.score import read_points, score
 from fastfm import Mesh, find_landmarks, find_scans, read_mesh
 from fastfm.geometry.mesh import lengths
 from fastfm.io.meshes.scenes import joined
 from fastfm.io.tables import read_table
 from fastfm.morphable.file.model_files import bundled_landmarker
 
-BUILDABLE = 10  # scans
-HABITUAL = 5  # scans, from which on the labels' habitual offsets can be told from chance
+SEVERAL = 5  # scans, which make a model and show the labels' habitual offsets
 HELD = 0.9
 
 
@@ -45,7 +44,7 @@ def errors_over_radii(data: Path) -> np.ndarray:
         order, true = [ours.labels.index(label) for label in truth], np.array(list(truth.values()))
         offsets.append(ours.points[order] - true)
         radii.append(ours.uncertainty[order])
-        if len(list((data / "scans").iterdir())) >= HABITUAL:
+        if len(list((data / "scans").iterdir())) >= SEVERAL:
             first = true - true.mean(0) if first is None else first
             offsets[-1] = Rotation.align_vectors(first, true - true.mean(0))[0].apply(offsets[-1])
     if first is not None:
@@ -100,12 +99,13 @@ def stability(paths: list[Path]) -> dict[str, float]:
 def of_set(data: Path, out: Path) -> dict[str, float]:
     fastfm("landmark", data / "scans", "-o", out / "landmark")
     rows = scored(data, out / "landmark") | {"worst found point of an ok scan, mm": worst_found(data, out / "landmark")}
-    for options in ((), ("--no-refine",)) if len(list(data.glob("landmarks/*"))) >= BUILDABLE else ():
+    for options in ((), ("--no-refine",)) if len(list(data.glob("landmarks/*"))) >= SEVERAL else ():
         name = " ".join(["build", *options])
         fastfm("build", data / "scans", "-o", out / name, *options)
         scans = read_table(out / name / "scans.csv", ["status", "in_model"])
         rows[f"{name}: registered"] = sum(scan["status"] != "failed" for scan in scans)
         rows[f"{name}: in the model"] = sum(scan["in_model"] == "true" for scan in scans)
+        rows[f"{name}: without the offsets, mm"] = score("landmarks", data, out / name / "landmarks")["unbiased"]
     return {f"{data.name}: {name}": value for name, value in rows.items()}
 
 
