@@ -32,8 +32,8 @@ def samples(spy: str, verb: str, folder: Path, *options: str) -> int:
     subprocess.run([spy, "record", "-f", "raw", "-r", "200", "-o", stacks, *options, "--", *child], capture_output=True)
     if not stacks.exists():
         raise Lacking("py-spy may not look into processes here")
-    lines = (line.rpartition(" ") for line in stacks.read_text().splitlines())
-    return sum(int(n) for stack, _, n in lines if "attempt (" in stack and not any(name in stack for name in STARTING))
+    within = (line.partition("attempt (")[2] for line in stacks.read_text().splitlines())  # the work on one scan
+    return sum(int(line.split()[-1]) for line in within if line and not any(name in line for name in STARTING))
 
 
 def measure(work: Path, seed: int) -> dict[str, float]:
