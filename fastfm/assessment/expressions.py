@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 PROBES_OF_EXPRESSION = 6  # two head models, each for the whole face, the left and the right
 _LIPS = ("sn", "ls", "sto", "li", "sl", "pg", "gn", "ch_l", "ch_r", "cph_l", "cph_r")
+# The head models lack these points, and a probe that held them still would miss half of an open mouth.
+_MOVES_WITH = {"sto": ("ls", "li"), "gn": ("pg",), "ac_l": ("a_l", "sbal_l"), "ac_r": ("a_r", "sbal_r")}
 _LOWER_FACE = ("mouth", "chin", "cheeks")
 _LEAST_BALANCE = 0.35  # each side shows this share of the whole; what shows on one side only is no expression
 
@@ -121,5 +123,7 @@ def _carried(
     counts = np.maximum(np.bincount(cell, near, cells), 1)
     pooled = np.array([np.bincount(cell, rise * near, cells) for rise in rises]) / counts
     offsets = np.zeros((len(rises), len(chart.labels), 3))
-    offsets[:, ours] = motions[:, theirs] @ transform.rotation.T
+    for index, label in enumerate(chart.labels):
+        if guides := [labels.index(other) for other in _MOVES_WITH.get(label, (label,)) if other in labels]:
+            offsets[:, index] = motions[:, guides].mean(1) @ transform.rotation.T
     return np.asarray(transform.scale * np.hstack([pooled, offsets[:, chart.central].reshape(len(rises), -1)]))
