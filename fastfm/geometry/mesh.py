@@ -118,6 +118,8 @@ def submesh(mesh: Mesh, kept: BoolArray) -> tuple[Mesh, IntArray]:
 
 def in_order_of_use(mesh: Mesh) -> Mesh:
     """The vertices numbered as the triangles first name them, so that neighbours lie together in memory."""
+    if len(mesh.vertices) > 2 * len(mesh.triangles):  # a soup is so already, and a cloud has no triangles
+        return mesh
     triangles, old = np.empty_like(mesh.triangles), np.empty(len(mesh.vertices) + 1, np.int32)
     _number_by_use(mesh.triangles.reshape(-1), np.full(len(mesh.vertices), -1, np.int32), triangles.reshape(-1), old)
     return with_triangles(mesh, triangles, old[:-1])

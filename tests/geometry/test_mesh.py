@@ -52,7 +52,7 @@ def test_bad_arrays_are_named(vertices, triangles, cause):
 
 def test_vertices_in_order_of_use_make_the_same_surface():
     rng = np.random.default_rng(0)
-    mesh = Mesh(rng.normal(size=(30, 3)), rng.integers(0, 25, (12, 3)), rng.integers(0, 256, (30, 3)))
+    mesh = Mesh(rng.normal(size=(30, 3)), rng.integers(0, 25, (16, 3)), rng.integers(0, 256, (30, 3)))
     ordered, old = in_order_of_use(mesh), list(dict.fromkeys([*mesh.triangles.ravel(), *range(30)]))
     np.testing.assert_array_equal(ordered.vertices, mesh.vertices[old])
     np.testing.assert_array_equal(ordered.colours, mesh.colours[old])
