@@ -67,12 +67,15 @@ for command in (build, landmark, register, assess, compare, change, fit, review,
 
 
 def _keep_freed_memory() -> None:
-    """glibc hands each large array back to the system, and the next scan's then faults in page by page."""
+    """glibc hands a scan's arrays back to the system, and the next scan's then fault in page by page.
+
+    The larger arrays of a cohort should go back at once, or they would raise the peak.
+    """
     if sys.platform == "linux":
         with contextlib.suppress(AttributeError):  # another C library
             trim_threshold, mmap_threshold = -1, -3
-            ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
-            ctypes.CDLL(None).mallopt(trim_threshold, 128 << 20)
+            ctypes.CDLL(None).mallopt(mmap_threshold, 8 << 20)
+            ctypes.CDLL(None).mallopt(trim_threshold, 48 << 20)
 
 
 def main() -> None:
