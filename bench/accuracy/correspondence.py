@@ -10,16 +10,18 @@ from bench.simulation.score import score
 from fastfm.io.tables import read_table
 
 COUNT, NEW = 45, 20
+RAW_FOR_PEER = 8  # it takes up to 20 s for each
 
 
-def against_meshmonk(folder: Path) -> dict[str, float]:
+def against_meshmonk(folder: Path, count: int | None = None) -> dict[str, float]:
+    """The share is of the first `count` scans, by default all."""
     out = built(folder)
-    ours, theirs = (score("correspondence", folder, meshes) for meshes in (out / "registered", peer(folder)))
+    ours, theirs = (score("correspondence", folder, of) for of in (out / "registered", peer(folder, count=count)))
     statuses = [row["status"] for row in read_table(out / "scans.csv", ["status"])]
     return {
         "error, mm": ours["mean"],
         "MeshMonk's error, mm": theirs["mean"],
-        "error over MeshMonk's": ours["mean"] / theirs["mean"],
+        "error over MeshMonk's": np.mean([ours["per_scan"][name] for name in theirs["per_scan"]]) / theirs["mean"],
         "worst scan, mm": ours["worst"],
         "off the surface, mm": ours["off_surface"],
         "coverage": ours["coverage"],
@@ -59,7 +61,7 @@ def measure(work: Path, seed: int) -> dict[str, float]:
     for kind in ("infant", "adult"):
         for raw in (False, True):
             folder = cohort(work, kind, COUNT, seed, raw=raw)
-            compared = against_meshmonk(folder) | unrefined(folder)
+            compared = against_meshmonk(folder, RAW_FOR_PEER if raw else None) | unrefined(folder)
             figures |= {f"{'raw ' * raw}{kind}: {name}": value for name, value in compared.items()}
         ratio = new_over_built(cohort(work, kind, COUNT, seed), cohort(work, kind, COUNT + NEW, seed))
         figures[f"{kind}: error of {NEW} registered scans over that of the built ones"] = ratio

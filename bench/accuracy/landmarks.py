@@ -89,7 +89,7 @@ def _moved(scans: Path, seed: int) -> float:
 
 
 def _own_set(scans: Path) -> float:
-    """Six of the usual points, and glabella, menton, the cheeks and the brows; 40 scans train and the other 60 test."""
+    """Six of the usual points, and glabella, menton, the cheeks and the brows; 40 scans train and the others test."""
     heads = read_truth(scans, "s0000")[0]
     mean, region = heads.surface(heads.mean), face_region(heads)[0]
     at = {label: mean[vertex] for label, vertex in heads.landmarks.items()}
@@ -120,7 +120,7 @@ def measure(work: Path, seed: int) -> dict[str, float]:
     figures = {}
     for kind in ("infant", "adult"):
         for raw in (False, True):
-            scans = cohort(work, kind, 100, seed, raw=raw)
+            scans = cohort(work, kind, 45 if raw else 65, seed, raw=raw)
             out = built(scans, command="landmark")
             rows = scored(scans, out) | ranking(scans, out)
             if raw:
