@@ -89,7 +89,7 @@ from fastfm.cli.running import Running
 from fastfm.geometry import mesh
 
 def compilations(_):
-    assert mesh.triangle_areas(mesh.Mesh(np.diag([2.0, 1, 0]), [[0, 1, 2]])) == [1]
+    assert mesh.area_vectors(mesh.Mesh(np.diag([2.0, 1, 0]), [[0, 1, 2]]))[0, 2] > 0
     return os.getpid(), sum(mesh._area_vectors.stats.cache_misses.values())
 
 def verb(executor, progress):

@@ -22,7 +22,12 @@ ODD = "=<img src=x onerror=alert(1)> #?%&"
 
 @contextmanager
 def served(folder):
-    process = subprocess.Popen(command("review", folder, "--no-browser"), stdout=subprocess.PIPE, text=True)
+    process = subprocess.Popen(
+        command("review", folder, "--no-browser"),
+        stdout=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a shell's background jobs ignore it
+    )
     try:
         yield process.stdout.readline().strip()
     finally:
