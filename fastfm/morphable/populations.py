@@ -15,6 +15,7 @@ _POINTS = 250  # vertices that stand for a face
 _FEWEST, _MOST = 4, 60  # people who judge the others
 _MAJORITY = 2 / 3
 _UNLIKE = 1.9  # times what the other people leave unexplained of one of their own
+_SAME_PERSON = 0.4  # of the usual distance between two faces
 _APART, _BEYOND = 2.5, 1.0  # standard deviations of size: of the strays together, and of each
 _GAP, _FAR = 0.1, 5.0  # in the logarithm of size, and in standard deviations
 _AGE_STEP = 2.0  # ratio of the times since conception
@@ -78,6 +79,7 @@ def _alike(shapes: FloatArray, people: IntArray, accepted: BoolArray, order: NDA
     judges = order[accepted[order]]
     judges = judges[np.sort(np.unique(people[judges], return_index=True)[1])]
     judges = judges[np.linspace(0, len(judges) - 1, min(len(judges), _MOST)).astype(int)]
+    judges = judges[_distinct(shapes[judges])]
     centre = shapes[judges].mean(0)
     rows, others = ((shapes[chosen] - centre).reshape(-1, centre.size) for chosen in (judges, ~accepted))
     gram = rows @ rows.T
@@ -89,6 +91,13 @@ def _alike(shapes: FloatArray, people: IntArray, accepted: BoolArray, order: NDA
     alike = np.zeros(len(shapes), bool)
     alike[~accepted] = _typical(left) < _UNLIKE * np.median(_typical(own))
     return alike
+
+
+def _distinct(shapes: FloatArray) -> BoolArray:
+    """Repeat scans that no table names would explain each other so well that every other face seemed foreign."""
+    distances = np.linalg.norm(shapes[:, None] - shapes, axis=(2, 3))
+    repeats = np.tril(distances < _SAME_PERSON * np.median(distances), -1).any(1)
+    return np.asarray(~repeats if (~repeats).sum() >= _FEWEST else np.ones(len(shapes), bool))
 
 
 def _typical(residuals: FloatArray) -> FloatArray:
