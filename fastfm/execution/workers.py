@@ -72,6 +72,7 @@ class Workers:
                 waited = min(time.monotonic() - start, _TICK)  # a suspended run has no hanging worker
                 for worker in list(busy):
                     worker.waited += waited
+                    worker.notice_death()
                     if not worker.future.done():
                         if worker.waited > self._timeout:
                             _end([worker])
@@ -112,6 +113,15 @@ class _Worker:
         except RuntimeError as error:  # it died while idle
             self.future = Future()
             self.future.set_exception(error)
+
+    def notice_death(self) -> None:
+        """Pebble never answers for a worker that died just as it was sent more than a pipe holds."""
+        codes = [process.exitcode for process in self.processes if process.exitcode is not None]
+        if codes and not self.future.done():
+            import pebble
+
+            self.future = Future()
+            self.future.set_exception(pebble.ProcessExpired("the worker died", code=codes[0]))  # type: ignore[no-untyped-call]
 
 
 def _end(workers: Sequence[_Worker], patience: float = 0) -> None:
