@@ -23,7 +23,7 @@ from fastfm.landmarks.whole_face.sighting import sharpen, sight
 _FACE = 0.4  # with less of the landmarks recognised, it is no face
 _SURE = 0.6
 _PLAIN = 0.6  # share of the landmarks that SRILF includes
-_SHARP = 1.5  # mm on a face of mean size; a observation this vague counts half
+_SHARP = 1.5  # mm on a face of mean size; an observation this vague counts half
 _STRANGE = 4.0
 _VAGUE = 6.0  # mm, median radius of the 95 % regions
 _ASTRAY = 6.0  # mm on average

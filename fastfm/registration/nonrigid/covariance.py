@@ -77,7 +77,7 @@ class Covariance:
     def __init__(
         self, reference: Reference, observations: ObservationPoints, landmarks: Mapping[str, FloatArray], recipe: Recipe
     ) -> None:
-        self._stations, self._unit = observations, reference.unit
+        self._observations, self._unit = observations, reference.unit
         points = observations.points[observations.point_of]
         centre = reference.mesh.vertices.mean(0) * [0, 1, 1]
         self._places = places = (points - centre) / reference.size
@@ -101,7 +101,7 @@ class Covariance:
         self, recipe: Recipe, modes: SingleArray | None, tilts: FloatArray, scatter: FloatArray
     ) -> tuple[FloatArray, SingleArray]:
         """By parity: of the noisy observations, (2, o, o), and of the tangential shifts with them, (2, 2m, o)."""
-        observations, count = self._stations, len(self._places)
+        observations, count = self._observations, len(self._places)
         masks = np.array([self._masks[bump.where] * bump.amplitude * self._unit for bump in recipe.bumps])
         kinds = np.array([(_SCALES.index(bump.scale), _MOTIONS.index(bump.motion)) for bump in recipe.bumps], np.int32)
         frames = observations.frames[observations.point_of]
@@ -134,7 +134,7 @@ class Covariance:
         shared = np.array([affine[1:, rows].T @ affine[1:], np.outer(affine[0, rows], affine[0])])
         if modes is not None:
             # Points that move together along one axis are taken to do so along the others too, which no scan shows.
-            x, y, z = recipe.cohort * modes[:, self._stations.point_of].astype(np.float64).transpose(2, 0, 1)
+            x, y, z = recipe.cohort * modes[:, self._observations.point_of].astype(np.float64).transpose(2, 0, 1)
             even = np.concatenate([y, z])
             odd = np.concatenate([x, even * np.tanh(places[:, 0] / 0.08)])
             for out, fields in zip(shared, (even / np.sqrt(2), odd / np.sqrt(3)), strict=True):
