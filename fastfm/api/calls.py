@@ -105,7 +105,8 @@ class Call:
         )
 
     def _finishing(self, model: FaceModel | None) -> Callable[[Scan], Any]:
-        finish = partial(self.finish, model)
+        needed = replace(model, norms=None) if model and self.command in ("build", "register") else model
+        finish = partial(self.finish, needed)  # it travels to each worker
         if self.onto is None or model is None:
             return finish
         return partial(_with_own_template, finish, tie_template(self.onto, model, refine=self.preparation.refine))

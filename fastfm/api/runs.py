@@ -228,7 +228,7 @@ def _sum_up(
     listing += [_listed(scan, row, views, {}, "") for scan, row in earlier]
     if any(row.link for row in listing):
         write_atomically(out.staging / "patients" / viewer_file().name, viewer_file().read_bytes())
-    report = cohort_page(files.command, listing, model).encode(errors="replace")
+    report = cohort_page(files.command, listing, model)
     write_atomically(out.staging / ("scans.html" if conclusion else "report.html"), report)
     if conclusion:
         note = conclusion.write(out.staging, scans, results)

@@ -73,7 +73,8 @@ def _keep_freed_memory() -> None:
     """
     if sys.platform == "linux":
         with contextlib.suppress(AttributeError):  # another C library
-            trim_threshold, mmap_threshold = -1, -3
+            trim_threshold, mmap_threshold, arenas = -1, -3, -8
+            ctypes.CDLL(None).mallopt(arenas, 1)
             ctypes.CDLL(None).mallopt(mmap_threshold, 8 << 20)
             ctypes.CDLL(None).mallopt(trim_threshold, 48 << 20)
 

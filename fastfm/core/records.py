@@ -14,6 +14,7 @@ def record(kind: type[Record]) -> type[Record]:
     """A frozen dataclass that is compared by identity, since arrays have no plain equality."""
     if "__repr__" not in vars(kind):
         kind.__repr__ = brief_repr  # type: ignore[method-assign]
+    kind.__doc__ = kind.__doc__ or kind.__name__  # making one up would take a third of the time
     return dataclasses.dataclass(frozen=True, eq=False, repr=False)(kind)
 
 

@@ -18,6 +18,8 @@ import threadpoolctl
 
 from fastfm.core.errors import InputError
 
+_WITH_BLAS = ("numpy", "scipy.linalg", "pypardiso")  # each brings its own
+
 _lock = threading.Lock()
 _limits = ExitStack()
 _calls = 0
@@ -35,7 +37,7 @@ def available_cores(wanted: int | None = None) -> int:
 def one_thread() -> Iterator[None]:
     global _calls
     with _lock:
-        threaded = _libraries(len(sys.modules))
+        threaded = _libraries(tuple(name in sys.modules for name in _WITH_BLAS))
         if any(library["num_threads"] > 1 for library in threaded.info()):
             _limits.enter_context(threaded.limit(limits=1))
         _calls += 1
@@ -49,6 +51,6 @@ def one_thread() -> Iterator[None]:
 
 
 @functools.lru_cache(maxsize=1)
-def _libraries(imported_modules: int) -> Any:
-    """Finding the loaded libraries takes milliseconds, so it is done again only after an import."""
+def _libraries(imported: tuple[bool, ...]) -> Any:
+    """Finding the loaded libraries takes milliseconds, so it is done again only after such an import."""
     return threadpoolctl.ThreadpoolController().select(user_api="blas")

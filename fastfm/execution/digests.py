@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import json
+import os
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -41,6 +42,9 @@ def digest(*values: object) -> str:
 @functools.cache
 def code_digest() -> str:
     """Stands for the version, and also tells apart two checkouts with one version number."""
-    package = Path(__file__).parents[1]
-    sources = sorted(path for path in package.rglob("*") if path.suffix in (".py", ".html", ".js", ".css", ".npz"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+    summary = hashlib.sha256()
+    for folder, inner, names in os.walk(Path(__file__).parents[1]):
+        inner[:] = sorted(set(inner) - {"__pycache__"})
+        for name in sorted(name for name in names if name.endswith((".py", ".html", ".js", ".css", ".npz"))):
+            summary.update(Path(folder, name).read_bytes())
+    return summary.hexdigest()

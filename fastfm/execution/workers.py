@@ -15,11 +15,15 @@ from typing import Any, Self
 from fastfm.core.errors import FastfmError
 from fastfm.core.mapper import Item, Result
 from fastfm.core.threads import available_cores
+from fastfm.execution.inheritance import Bequest, heirlooms, inherit
 from fastfm.execution.pools import Shipment, WorkerError, attempt, overdue, received
 
 START = "fork" if sys.platform == "linux" else "spawn"  # the system libraries of macOS do not survive a fork
 
 _TICK = 0.5  # seconds between looks at the clock
+_BATCH, _LARGEST = 0.5, 64  # seconds and items that a worker is given at once; a message costs a millisecond
+
+_position: list[Any] = []  # in a worker, its own
 
 
 class Workers:
@@ -60,33 +64,37 @@ class Workers:
     ) -> Generator[tuple[int, Result | FastfmError], None, None]:
         """Each item's index with its result or error, as they finish."""
         token, waiting, retried = uuid.uuid4().hex, deque(range(len(items))), set()
-        busy: dict[_Worker, int] = {}
+        busy: dict[_Worker, list[int]] = {}
+        size = 1
         try:
             while waiting or busy:
                 while waiting and len(busy) < self._jobs:
                     worker = self._idle.pop() if self._idle else _Worker(token, function)
-                    busy[worker] = waiting.popleft()
-                    worker.give(token, function, items[busy[worker]])
+                    # Towards the end the batches shrink, so that all workers finish together.
+                    count = min(size, len(waiting) // (2 * self._jobs - 1))
+                    busy[worker] = [waiting.popleft() for _ in range(max(count, 1))]
+                    worker.give(token, function, [items[index] for index in busy[worker]])
                 start = time.monotonic()
                 wait([worker.future for worker in busy], _TICK, FIRST_COMPLETED)
                 waited = min(time.monotonic() - start, _TICK)  # a suspended run has no hanging worker
                 for worker in list(busy):
-                    worker.waited += waited
-                    worker.notice_death()
-                    if not worker.future.done():
-                        if worker.waited > self._timeout:
-                            _end([worker])
-                            yield busy.pop(worker), overdue(self._timeout)
-                    elif (error := worker.future.exception()) is None:
+                    worker.watch(waited)
+                    if not worker.future.done() and worker.waited <= self._timeout:
+                        continue
+                    batch, error = busy.pop(worker), worker.future.exception() if worker.future.done() else None
+                    if worker.future.done() and error is None:
                         self._idle.append(worker)
-                        yield busy.pop(worker), worker.future.result()
+                        size = min(int(_BATCH * len(batch) / (time.monotonic() - worker.given + 1e-9)), _LARGEST)
+                        yield from zip(batch, worker.future.result(), strict=True)
+                        continue
+                    _end([worker], patience=5 if error else 0)  # pebble may have started another in its place
+                    culprit = batch.pop(worker.position.value)
+                    waiting.extendleft(reversed(batch))
+                    if error is None or culprit in retried:
+                        yield culprit, overdue(self._timeout) if error is None else _died(error)
                     else:
-                        _end([worker], patience=5)  # pebble may have started another in its place
-                        if busy[worker] in retried:
-                            yield busy.pop(worker), _died(error)
-                        else:
-                            retried.add(busy[worker])
-                            waiting.appendleft(busy.pop(worker))
+                        retried.add(culprit)
+                        waiting.appendleft(culprit)
         finally:
             _end(list(busy))
 
@@ -100,22 +108,28 @@ class _Worker:
         context: Any = multiprocessing.get_context(START)
         others = set(multiprocessing.active_children())
         inherited = (token, function) if START == "fork" else ("", None)  # a fork gets it without a copy
-        self.pool = pebble.ProcessPool(1, initializer=_start, initargs=inherited, context=context)
+        self._heirlooms = heirlooms(inherited[1])
+        self.position = context.RawValue("i")  # of the item at hand, in its batch
+        self.pool = pebble.ProcessPool(1, initializer=_start, initargs=(*inherited, self.position), context=context)
         self.processes = set(multiprocessing.active_children()) - others if self.pool.active else set()
         self.future: Future[Any] = Future()
-        self.waited, self._token = 0.0, inherited[0]
+        self.given, self.waited, self._seen, self._token = 0.0, 0.0, 0, inherited[0]
 
-    def give(self, token: str, function: Callable[[Any], Any], item: object) -> None:
-        shipment = Shipment(token, function, whole=token != self._token)
-        self.waited, self._token = 0.0, token
+    def give(self, token: str, function: Callable[[Any], Any], batch: Sequence[object]) -> None:
+        whole = token != self._token
+        shipment = Shipment(token, Bequest(function, self._heirlooms) if whole else function, whole)
+        self.given, self.waited, self._seen, self._token, self.position.value = time.monotonic(), 0.0, 0, token, 0
         try:
-            self.future = self.pool.schedule(_attempt, (shipment, item))
+            self.future = self.pool.schedule(_attempt, (shipment, batch))
         except RuntimeError as error:  # it died while idle
             self.future = Future()
             self.future.set_exception(error)
 
-    def notice_death(self) -> None:
-        """Pebble never answers for a worker that died just as it was sent more than a pipe holds."""
+    def watch(self, waited: float) -> None:
+        """Count the time for the item at hand."""
+        position = self.position.value
+        self.waited, self._seen = self.waited + waited if position == self._seen else 0.0, position
+        # Pebble never answers for a worker that died just as it was sent more than a pipe holds.
         codes = [process.exitcode for process in self.processes if process.exitcode is not None]
         if codes and not self.future.done():
             import pebble
@@ -144,13 +158,19 @@ def _died(error: BaseException) -> WorkerError:
     return WorkerError(f"the worker crashed twice ({cause})")
 
 
-def _attempt(shipment: Shipment, item: object) -> object:
+def _attempt(shipment: Shipment, batch: Sequence[object]) -> list[object]:
     assert shipment.function, "the worker was replaced"
-    return attempt(shipment.function, item)
+    outcomes = []
+    for position, item in enumerate(batch):
+        _position[0].value = position
+        outcomes.append(attempt(shipment.function, item))
+    return outcomes
 
 
-def _start(token: str, function: Callable[[Any], Any] | None) -> None:
+def _start(token: str, function: Callable[[Any], Any] | None, position: Any) -> None:
     received(token, function)
+    inherit(function)
+    _position[:] = [position]
     signal.signal(signal.SIGTERM, signal.SIG_DFL)  # Python's handlers wait for a kernel to return
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 

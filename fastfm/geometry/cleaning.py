@@ -52,11 +52,25 @@ class Cleaned:
     mesh: Mesh
     parts: IntArray  # (t,), numbered from 0
     mended: tuple[str, ...]  # what was changed, in words for the user
+    among: BoolArray | None = None  # if it is only some of a cleaned scan's triangles, which
 
     @cached_property
     def sizes(self) -> IntArray:
         """The triangles of each part."""
         return part_sizes(self.parts)
+
+    def only(self, kept: BoolArray) -> "Cleaned":
+        """Some of its triangles, whose parts keep their numbers."""
+        return Cleaned(submesh(self.mesh, kept)[0], self.parts[kept], (), within(self.among, kept))
+
+
+def within(among: BoolArray | None, marks: BoolArray) -> BoolArray:
+    """`marks` for the triangles that are `among` a mesh's, as marks for all of them."""
+    if among is None:
+        return marks
+    whole = among.copy()
+    whole[among] = marks
+    return whole
 
 
 def check_size(triangles: int, vertices: int = 0, parts: int = 0) -> None:
@@ -82,7 +96,7 @@ def clean_mesh(mesh: Mesh) -> Cleaned:
     if not len(mesh.triangles):
         return replace(clean_mesh(mesh_cloud(mesh)), mended=(f"meshed a cloud of {len(mesh.vertices):,} points",))
     counts: Counter[str] = Counter()
-    edge, centre = _typical_edge_and_centre(mesh)
+    edge, centre = typical_edge_and_centre(mesh)
     mesh = _weld(mesh, centre, _WELD * edge, counts)
 
     kinds = _triangle_kinds(mesh, edge)
@@ -113,7 +127,7 @@ def clean_mesh(mesh: Mesh) -> Cleaned:
     return Cleaned(mesh, parts, tuple(f"{what} ({count:,})" for what, count in counts.items() if count))
 
 
-def _typical_edge_and_centre(mesh: Mesh) -> tuple[float, FloatArray]:
+def typical_edge_and_centre(mesh: Mesh) -> tuple[float, FloatArray]:
     for step in (len(mesh.triangles) // _SAMPLE | 1, 1):
         corners = mesh.vertices.take(mesh.triangles[::step], axis=0)
         with np.errstate(all="ignore"):

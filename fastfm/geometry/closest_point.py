@@ -12,6 +12,7 @@ from fastfm.geometry.mesh import Mesh
 from fastfm.geometry.surface_points import SurfacePoints
 
 _MANY = 500  # queries
+_SAMPLE = 2000  # vertices that tell the extent of the grid; any beyond it count as on its edge
 _LEAF = 4  # triangles, at least
 _NODE_COST = 12  # of building for one more leaf, against that of one more triangle in each leaf to a query
 TREE_DEPTH = 128  # more than the bits of a key
@@ -45,25 +46,31 @@ def build_tree(mesh: Mesh, queries: float = np.inf) -> TriangleTree:
     return TriangleTree(mesh, order, corners, boxes, links)
 
 
-def closest_points(queries: FloatArray, tree: TriangleTree, *, reach: float = np.inf) -> ClosestPoints:
-    """The nearest point of the mesh to each of `queries`, shape (m, 3). A short `reach` is faster."""
+def closest_points(
+    queries: FloatArray, tree: TriangleTree, *, reach: float = np.inf, enough: float = 0.0
+) -> ClosestPoints:
+    """The nearest point of the mesh to each of `queries`, shape (m, 3). A short `reach` is faster.
+
+    So is taking the first point that is near `enough`.
+    """
     queries = np.require(queries, np.float64, KERNEL_LAYOUT)
     count = len(queries)
     visit = np.arange(count, dtype=np.int32)
     if count > _MANY:  # neighbours in turn find their part of the tree in the cache
-        visit = _morton_order(np.nan_to_num(queries, posinf=0, neginf=0), np.repeat(visit, 3).reshape(-1, 3))[1]
+        visit = _morton_order(np.nan_to_num(queries, posinf=0, neginf=0), visit[:, None])[1]
     result = ClosestPoints(np.empty(count, np.int32), np.empty((count, 3)), np.empty((count, 3)), np.empty(count))
     _closest(
-        queries, visit, float(reach), tree.mesh.vertices, tree.corners, tree.order, tree.boxes, tree.links,
-        np.empty(TREE_DEPTH, np.int32), np.empty(TREE_DEPTH),
+        queries, visit, float(reach), float(enough), tree.mesh.vertices, tree.corners, tree.order, tree.boxes,
+        tree.links, np.empty(TREE_DEPTH, np.int32), np.empty(TREE_DEPTH),
         result.triangle, result.weights, result.points, result.distances,
     )  # fmt: skip
     return result
 
 
 def _morton_order(vertices: FloatArray, triangles: IntArray) -> tuple[NDArray[np.int64], IntArray]:
+    """By their first corners."""
     keys = np.empty(len(triangles), np.int64)
-    _morton_keys(vertices, triangles, keys)
+    _morton_keys(vertices.reshape(-1), triangles, np.empty(len(vertices), np.int32), keys)
     keys.sort()
     return keys, keys.astype(np.int32)  # the low half of a key is its triangle
 
@@ -87,16 +94,20 @@ def _highest(a: Vector, b: Vector) -> Vector:
 
 
 @kernel
-def _morton_keys(vertices: FloatArray, triangles: IntArray, keys: NDArray[np.int64]) -> None:
+def _morton_keys(points: FloatArray, triangles: IntArray, codes: IntArray, keys: NDArray[np.int64]) -> None:
+    """The `points` are flat, which lets the loops vectorise."""
     low, high = (np.inf, np.inf, np.inf), (-np.inf, -np.inf, -np.inf)
-    for v in range(len(vertices)):
-        low, high = _lowest(low, row(vertices, v)), _highest(high, row(vertices, v))
+    for v in range(0, len(codes), len(codes) // _SAMPLE + 1):
+        point = points[3 * v], points[3 * v + 1], points[3 * v + 2]
+        low, high = _lowest(low, point), _highest(high, point)
     size = subtract(high, low)
     cells = 1023 / max(size[0], size[1], size[2], 1e-300)
+    for v in range(len(codes)):
+        offset = scaled(subtract((points[3 * v], points[3 * v + 1], points[3 * v + 2]), low), cells)
+        x, y, z = _lowest(_highest(offset, (0.0, 0.0, 0.0)), (1023.0, 1023.0, 1023.0))
+        codes[v] = _spread_bits(int(x)) | _spread_bits(int(y)) << 1 | _spread_bits(int(z)) << 2
     for t in range(len(triangles)):
-        total = add(add(row(vertices, triangles[t, 0]), row(vertices, triangles[t, 1])), row(vertices, triangles[t, 2]))
-        x, y, z = scaled(subtract(scaled(total, 1 / 3), low), cells)
-        keys[t] = (_spread_bits(int(x)) | _spread_bits(int(y)) << 1 | _spread_bits(int(z)) << 2) << 32 | t
+        keys[t] = np.int64(codes[unsigned(triangles[t, 0])]) << 32 | t
 
 
 @kernel
@@ -179,15 +190,15 @@ def _closest_in_triangle(offset: Vector, b: Vector, c: Vector) -> tuple[float, f
 
 @kernel
 def _closest(
-    queries: FloatArray, visit: IntArray, reach: float, vertices: FloatArray, corners: IntArray, order: IntArray,
-    boxes: FloatArray, links: IntArray, stack: IntArray, gaps: FloatArray, triangle: IntArray, weights: FloatArray,
-    points: FloatArray, distances: FloatArray,
+    queries: FloatArray, visit: IntArray, reach: float, enough: float, vertices: FloatArray, corners: IntArray,
+    order: IntArray, boxes: FloatArray, links: IntArray, stack: IntArray, gaps: FloatArray, triangle: IntArray,
+    weights: FloatArray, points: FloatArray, distances: FloatArray,
 ) -> None:  # fmt: skip
     for q in visit:
         query = row(queries, q)
         best, owner, best_u, best_v, nearest = reach * reach, -1, 0.0, 0.0, query
         stack[0], gaps[0], depth = 0, 0.0, 1
-        while depth:
+        while depth and best >= enough * enough:
             depth -= 1
             node, gap = stack[depth] + 0, gaps[depth]
             while gap < best and links[node, 1] == 0:

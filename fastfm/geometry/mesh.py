@@ -50,7 +50,9 @@ class Mesh:
             raise InputError(f"triangles must hold whole numbers, not {corners.dtype} values")
         if corners.dtype.kind == "f" and (broken := corners != np.rint(corners)).any():
             raise InputError(f"triangles must hold whole numbers without separators, not {corners[broken][0]:g}")
-        if corners.size and not 0 <= corners.min() <= corners.max() < len(points):
+        # Seen as unsigned, a negative index is a large one, which spares a pass.
+        sound = corners.dtype == np.int32 and corners.view(np.uint32).max(initial=0) < len(points)
+        if corners.size and not (sound or 0 <= corners.min() <= corners.max() < len(points)):
             wrong = corners.min() if corners.min() < 0 else corners.max()
             raise InputError(f"a triangle names vertex {wrong:.0f}, but the indices run from 0 to {len(points) - 1}")
         object.__setattr__(self, "vertices", points)

@@ -2,8 +2,12 @@
 
 import numpy as np
 
-from fastfm.core.arrays import FloatArray, IntArray
+from fastfm.core.arrays import KERNEL_LAYOUT, FloatArray, IntArray
+from fastfm.core.kernel import kernel
 from fastfm.core.records import record
+from fastfm.core.vectors import add, apply, row, set_row
+
+_PAIRS = 60_000  # at a time, whose distances stay in the processor's cache
 
 
 @record
@@ -15,8 +19,11 @@ class Similarity:
     scale: float = 1.0
 
     def __call__(self, points: FloatArray) -> FloatArray:
-        moved = points @ (self.scale * self.rotation.T)
-        moved += self.shift
+        points, matrix = np.require(points, np.float64, KERNEL_LAYOUT), np.empty((4, 3))
+        if points.shape[-1:] != (3,):
+            raise ValueError(f"points must have three coordinates, not shape {points.shape}")
+        moved, matrix[:3], matrix[3] = np.empty(points.shape), self.scale * self.rotation, self.shift
+        _move(points.reshape(-1, 3), matrix, moved.reshape(-1, 3))
         return moved
 
     def inverse(self) -> "Similarity":
@@ -32,7 +39,7 @@ class Similarity:
 
 
 def squared_distances(points: FloatArray, others: FloatArray) -> FloatArray:
-    """From each of `points`, shape (m, 3), to each of `others`, shape (n, 3): shape (m, n)."""
+    """From each of `points`, shape (m, d), to each of `others`, shape (n, d): shape (m, n)."""
     squares = points @ (-2 * others.T)
     squares += np.einsum("md,md->m", points, points)[:, None]
     squares += np.einsum("nd,nd->n", others, others)
@@ -41,8 +48,11 @@ def squared_distances(points: FloatArray, others: FloatArray) -> FloatArray:
 
 def nearest_points(points: FloatArray, others: FloatArray) -> IntArray:
     """The index among `others` of the nearest to each of `points`."""
-    lifted = np.column_stack([-2 * others, (others**2).sum(1)])
-    return np.asarray((np.column_stack([points, np.ones(len(points))]) @ lifted.T).argmin(1), np.int32)
+    lifted, step = np.vstack([-2 * others.T, np.einsum("nd,nd->n", others, others)]), _PAIRS // len(others) + 1
+    rows, nearest = np.column_stack([points, np.ones(len(points))]), np.empty(len(points), np.int32)
+    for first in range(0, len(rows), step):
+        nearest[first : first + step] = (rows[first : first + step] @ lifted).argmin(1)
+    return nearest
 
 
 def reflected(shapes: FloatArray, mirror: IntArray) -> FloatArray:
@@ -55,3 +65,11 @@ def reflected(shapes: FloatArray, mirror: IntArray) -> FloatArray:
 def symmetrised(points: FloatArray, mirror: IntArray) -> FloatArray:
     """The mean of `points`, shape (n, 2) or (n, 3), and their mirror image. One whose twin is -1 stays."""
     return np.where(mirror[:, None] < 0, points, (points + reflected(points, mirror)) / 2)
+
+
+@kernel
+def _move(points: FloatArray, matrix: FloatArray, moved: FloatArray) -> None:
+    """NumPy is slow on rows of three."""
+    rows, shift = (row(matrix, 0), row(matrix, 1), row(matrix, 2)), row(matrix, 3)
+    for p in range(len(points)):
+        set_row(moved, p, add(apply(rows, row(points, p)), shift))

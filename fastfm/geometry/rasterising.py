@@ -39,10 +39,10 @@ def rasterise(
     is within `reach` of that. If `one_sided`, only triangles that run anticlockwise with y up are drawn.
     """
     depth, owner = np.full((height, width), -np.inf, np.float32), np.full((height, width), -1, np.int32)
-    _draw(
-        np.require(points, np.float64, KERNEL_LAYOUT), np.require(triangles, np.int32, KERNEL_LAYOUT), np.eye(3, 4),
-        np.zeros_like(depth) if ground is None else ground, float(reach), one_sided, *_scratch(), depth, owner,
-    )  # fmt: skip
+    points, triangles = np.require(points, np.float64, KERNEL_LAYOUT), np.require(triangles, np.int32, KERNEL_LAYOUT)
+    chosen, ground = np.empty(len(triangles), np.int32), np.zeros_like(depth) if ground is None else ground
+    count = _across_pixels(points.reshape(-1), triangles, height, width, np.empty(len(points), np.int64), chosen)
+    _draw(points, triangles, chosen[:count], np.eye(3, 4), ground, float(reach), one_sided, *_scratch(), depth, owner)
     return depth, owner
 
 
@@ -54,11 +54,11 @@ def depth_tiles(tree: TriangleTree, centres: FloatArray, axes: FloatArray, size:
     """
     tiles, half, reach = np.full((len(centres), size, size), -np.inf, np.float32), (size - 1) / 2, float(reach)
     moves = np.concatenate([axes, np.array([[half], [half], [0]]) - axes @ centres[..., None]], axis=2)
-    stack, near, scratch = np.empty(TREE_DEPTH, np.int32), np.empty_like(tree.corners), _scratch()
+    stack, near, scratch = np.empty(TREE_DEPTH, np.int32), np.empty_like(tree.order), _scratch()
     ground, owner = np.zeros((size, size), np.float32), np.empty((size, size), np.int32)
     for move, tile in zip(np.require(moves, np.float64, KERNEL_LAYOUT), tiles, strict=True):
-        count = _in_view(tree.corners, tree.boxes, tree.links, move, half, reach, stack, near)
-        _draw(tree.mesh.vertices, near[:count], move, ground, reach, False, *scratch, tile, owner)
+        count = _in_view(tree.boxes, tree.links, move, half, reach, stack, near)
+        _draw(tree.mesh.vertices, tree.corners, near[:count], move, ground, reach, False, *scratch, tile, owner)
     return tiles
 
 
@@ -66,16 +66,40 @@ def _scratch() -> tuple[FloatArray, _Tests]:
     return np.zeros(_FIELDS), np.empty(_TESTS + _USUAL, np.int64)
 
 
+@subroutine
+def _half_steps(place: float, pixels: int) -> int:
+    """Even on a pixel, and odd between two or beyond the last."""
+    place = min(place, pixels - 0.5) if place > -0.5 else -0.5
+    return int(np.floor(place) + np.ceil(place)) + 2
+
+
+@kernel
+def _across_pixels(
+    points: FloatArray, triangles: IntArray, height: int, width: int, places: _Tests, chosen: IntArray
+) -> int:
+    """List the triangles that reach both a column and a row. The `points` are flat, which lets the loop vectorise."""
+    for v in range(len(places)):
+        places[v] = _half_steps(points[3 * v], width) << 32 | _half_steps(points[3 * v + 1], height)
+    count = 0
+    for t in range(len(triangles)):
+        i, j, k = row(triangles, t)
+        a, b, c = places[unsigned(i)], places[unsigned(j)], places[unsigned(k)]
+        reaching = a ^ b | a ^ c | ~a & (1 << 32 | 1)
+        chosen[unsigned(count)] = t
+        count += (reaching >> 32 != 0) & (reaching << 32 != 0)
+    return count
+
+
 @kernel
 def _draw(
-    points: FloatArray, triangles: IntArray, move: FloatArray, ground: SingleArray, reach: float, one_sided: bool,
-    batch: FloatArray, tests: _Tests, depth: SingleArray, owner: IntArray,
+    points: FloatArray, triangles: IntArray, chosen: IntArray, move: FloatArray, ground: SingleArray, reach: float,
+    one_sided: bool, batch: FloatArray, tests: _Tests, depth: SingleArray, owner: IntArray,
 ) -> None:  # fmt: skip
-    for first in range(0, len(triangles), _BATCH):
-        count = min(_BATCH, len(triangles) - first)
+    for first in range(0, len(chosen), _BATCH):
+        count = min(_BATCH, len(chosen) - first)
         for t in range(count):
             for corner in range(3):
-                x, y, z = row(points, triangles[unsigned(first + t), corner])
+                x, y, z = row(points, triangles[unsigned(chosen[unsigned(first + t)]), corner])
                 batch[3 * corner * _BATCH + t], batch[(3 * corner + 1) * _BATCH + t] = x, y
                 batch[(3 * corner + 2) * _BATCH + t] = z
         _set_up(batch, move, depth.shape[1] - 1.0, depth.shape[0] - 1.0, one_sided)
@@ -87,7 +111,7 @@ def _draw(
                     tests[unsigned(waiting) + k] = (listed + k) << 8 | t
                 waiting, listed = waiting + min(pixels - listed, _USUAL), listed + _USUAL
                 if waiting >= _TESTS or (listed >= pixels and t == count - 1):
-                    _test(batch, tests[:waiting], first, ground, reach, depth, owner)
+                    _test(batch, tests[:waiting], chosen[first:], ground, reach, depth, owner)
                     waiting = 0
                 if listed >= pixels:
                     break
@@ -133,7 +157,7 @@ def _set_up(batch: FloatArray, move: FloatArray, last_column: float, last_row: f
 
 @subroutine
 def _test(
-    batch: FloatArray, tests: _Tests, first: int, ground: SingleArray, reach: float, depth: SingleArray,
+    batch: FloatArray, tests: _Tests, chosen: IntArray, ground: SingleArray, reach: float, depth: SingleArray,
     owner: IntArray,
 ) -> None:  # fmt: skip
     """The pixels that lie inside their triangles are kept, and then drawn."""
@@ -150,7 +174,7 @@ def _test(
         at = unsigned(int(batch[_TOP + t] + y)), unsigned(int(batch[_LEFT + t] + x))
         z = _on_plane(batch, _Z + t, x, y) - ground[at]
         if (z > depth[at]) & (abs(z) < reach):
-            depth[at], owner[at] = z, first + t
+            depth[at], owner[at] = z, chosen[t]
 
 
 @subroutine
@@ -167,9 +191,8 @@ def _absolute(a: Vector) -> Vector:
 
 @kernel
 def _in_view(
-    corners: IntArray, boxes: FloatArray, links: IntArray, move: FloatArray, half: float, reach: float,
-    stack: IntArray, near: IntArray,
-) -> int:  # fmt: skip
+    boxes: FloatArray, links: IntArray, move: FloatArray, half: float, reach: float, stack: IntArray, near: IntArray
+) -> int:
     """List in `near` the triangles of the leaves that a tile may show, and count them."""
     rows, shift = (row(move, 0), row(move, 1), row(move, 2)), (move[0, 3] - half, move[1, 3] - half, move[2, 3])
     spans = _absolute(rows[0]), _absolute(rows[1]), _absolute(rows[2])
@@ -187,7 +210,6 @@ def _in_view(
             stack[waiting], stack[waiting + 1] = first + 1, first
             waiting += 2
         for t in range(count):
-            for corner in range(3):
-                near[unsigned(found) + t, corner] = corners[unsigned(first) + t, corner]
+            near[unsigned(found) + t] = first + t
         found += count
     return found

@@ -55,15 +55,17 @@ def digest_arrays(arrays: Arrays) -> str:
 
 
 def save_record(path: PathLike, record: object) -> None:
-    """Write an .npz file, atomically."""
-    content = io.BytesIO()
-    np.savez(content, allow_pickle=False, **flatten(record))
+    """Write an .npz file, atomically. It holds one structured array, since each further member takes time."""
+    arrays, content = flatten(record), io.BytesIO()
+    joined = np.array(tuple(arrays.values()), [(name, array.dtype, array.shape) for name, array in arrays.items()])
+    np.savez(content, allow_pickle=False, fields=joined)
     write_atomically(path, content.getvalue())
 
 
 def load_record(path: PathLike, kind: type[Archived]) -> Archived:
-    with reading(Path(path), "a stored result"), Path(path).open("rb") as file, np.load(file) as arrays:
-        return restore(kind, dict(arrays))
+    with reading(Path(path), "a stored result"), Path(path).open("rb") as file, np.load(file) as archive:
+        joined = archive["fields"]
+        return restore(kind, {name: joined[name].copy() for name in joined.dtype.names})
 
 
 @cache

@@ -24,9 +24,9 @@ def hdf5_bytes(arrays: Arrays, kind: str, version: int, attributes: Mapping[str,
     # In memory, because HDF5 does not recover from a full disk. Its 1.8 format has checksums on the structure.
     content = io.BytesIO()
     with h5py.File(content, "w", libver=("v108", "v108")) as file:
+        for group in sorted({name[:end] for name in arrays for end, letter in enumerate(name) if letter == "/"}):
+            file.create_group(group)
         for name, array in arrays.items():
-            for depth in range(1, name.count("/") + 1):
-                file.require_group("/".join(name.split("/")[:depth]))
             file.create_dataset(name, data=array)
         file["fastfm"].attrs.update(version=version, kind=np.bytes_(kind), sha256=np.bytes_(digest_arrays(arrays)))
         for group, texts in attributes.items():

@@ -2,9 +2,12 @@
 
 import numpy as np
 
-from fastfm.core.arrays import BoolArray, FloatArray, IntArray
+from fastfm.core.arrays import BoolArray, ByteArray, FloatArray, IntArray
+from fastfm.core.records import record
 from fastfm.geometry.closest_point import build_tree, closest_points
 from fastfm.geometry.mesh import Mesh, lengths, submesh, triangles_meeting, triangles_within, with_triangles
+from fastfm.geometry.point_sets import Similarity
+from fastfm.geometry.winding import turned
 
 _SQUASH = np.array([1.0, 1.3, 1.0])  # a face is less high than it is deep
 _MARGIN = 0.27  # of the distance to the furthest landmark
@@ -13,10 +16,29 @@ _TOUCHING = 3.0  # mm
 _GLANCE = 16  # one point in so many is tried first
 
 
-def cut_face(
+@record
+class Cut:
+    """Which triangles of a cleaned scan make its face. It is stored in place of them, at a hundredth of the size."""
+
+    cube: float  # by which the scan was thinned, or 0
+    kept: ByteArray  # a bit for each triangle of the scan
+    turned: ByteArray  # and for each of those, if it is to be wound the other way
+
+    @classmethod
+    def of(cls, cube: float, kept: BoolArray, turned: BoolArray) -> "Cut":
+        return cls(cube, np.packbits(kept), np.packbits(turned))
+
+    def surface(self, scan: Mesh, to_face: Similarity) -> Mesh:
+        mesh = submesh(scan, np.unpackbits(self.kept, count=len(scan.triangles)).view(bool))[0]
+        if self.turned.any():
+            mesh = turned(mesh, np.unpackbits(self.turned, count=len(mesh.triangles)).view(bool))
+        return Mesh(to_face(mesh.vertices), mesh.triangles, mesh.colours)
+
+
+def face_triangles(
     mesh: Mesh, points: FloatArray, parts: IntArray, marked: IntArray, also: BoolArray | bool = False
-) -> tuple[Mesh, int]:
-    """The surface around the landmarks `points`, in the face frame, and the number of parts that it keeps.
+) -> tuple[BoolArray, int]:
+    """Those around the landmarks `points`, in the face frame, and the number of parts that they come from.
 
     `marked` are the parts that carry a landmark. Another part stays only if it touches them. The cut
     goes round the vertices that are `also` wanted.
@@ -24,15 +46,18 @@ def cut_face(
     inside = triangles_within(mesh, near_face(mesh.vertices, points) | also)
     kept = np.zeros(parts.max() + 1, bool)
     kept[marked] = True
-    kept[_touching(mesh, parts, inside & kept.take(parts), inside & ~kept.take(parts))] = True
-    return submesh(mesh, inside & kept.take(parts))[0], int(kept.sum())
+    if not kept.all():
+        carrying = kept.take(parts)
+        kept[_touching(mesh, parts, inside & carrying, inside & ~carrying)] = True
+        inside &= kept.take(parts)
+    return inside, int(kept.sum())
 
 
 def near_face(vertices: FloatArray, points: FloatArray) -> BoolArray:
     """Which `vertices` lie within the cut around the landmarks `points`."""
     front = points[points[:, 2].argmax()] * [0, 1, 1]
     furthest = lengths((points - front) * _SQUASH).max()
-    offsets = vertices - front
+    offsets = Similarity(np.eye(3), -front)(vertices)
     reach = furthest + max(_MARGIN * furthest, _LEAST_MARGIN)
     return np.asarray(np.square(offsets, out=offsets) @ _SQUASH**2 < reach**2)
 

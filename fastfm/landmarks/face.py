@@ -1,23 +1,25 @@
 """From a raw scan to a `Face`: clean it, find the face, add the user's own points, and cut it out."""
 
 import hashlib
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from fastfm.core.arrays import FloatArray
-from fastfm.core.errors import ScanError
+from fastfm.core.errors import InputError, ScanError
 from fastfm.core.records import record
 from fastfm.core.verdict import Verdict
 from fastfm.cranium.craniometry import LEVEL, Head, measure_head
 from fastfm.cranium.vault_map import may_be_scalp
-from fastfm.geometry.cleaning import Cleaned, clean_mesh
+from fastfm.geometry.cleaning import Cleaned, clean_mesh, within
 from fastfm.geometry.landmark_set import Landmarks
-from fastfm.geometry.mesh import Mesh, in_order_of_use, lengths
+from fastfm.geometry.mesh import Mesh, lengths
 from fastfm.geometry.point_sets import Similarity
 from fastfm.io.meshes.saved_mesh import SavedMesh
 from fastfm.io.points.given_points import GivenLandmarks, spread
-from fastfm.landmarks.cutting import cut_face
+from fastfm.landmarks.cutting import Cut, face_triangles
 from fastfm.landmarks.finding import find_beside
 from fastfm.landmarks.given.checking import TYPICAL_SPREAD, Checked, check_given
 from fastfm.landmarks.indexed_scan import principal_frame
@@ -25,11 +27,13 @@ from fastfm.landmarks.interpretation import FaceSearch, Located, in_millimetres
 from fastfm.landmarks.landmarker import Landmarker
 from fastfm.landmarks.neighbourhoods import gathered
 from fastfm.landmarks.second_face import second_face
+from fastfm.landmarks.thinning import CUBE, clean_scan, cube_for
 from fastfm.landmarks.units import MILLIMETRES, side_of, usual_units
 from fastfm.statistics.procrustes import align
 
 _POSING = 4  # given points that can stand in for the search
 _ELSEWHERE = 40.0  # mm; given points this far from the found ones are not on the same face
+_LEEWAY = 1.2  # by which the cubes of a thinned scan may turn out larger than was meant
 NO_FACE = "no face was found on the surface"
 _INWARD = "turned inward winding (a mirrored export has it too, and swaps left and right: see --mirrored)"
 _OUTWARD = "taken for a mirror image, as --mirrored says, though it is wound outward"
@@ -65,10 +69,15 @@ class Face:
     ras: bool = False  # the scan's header says `SPACE=RAS`, and so must the results in its frame
     semilandmarks: Landmarks | None = None  # further points all over the face, for its registration
     head: Head | None = None  # measured before the cut, if the scan shows the vault
+    cut: Cut | None = None  # by which `surface_of` makes the mesh again
 
     @property
     def metric(self) -> bool:
         return self.units != "unknown"
+
+    @property
+    def coloured(self) -> bool:
+        return self.mesh.colours is not None
 
     @property
     def side_verdict(self) -> Verdict:
@@ -84,7 +93,13 @@ class Face:
 
     def without_surface(self) -> "Face":
         """Small enough to hold for every scan of a cohort."""
-        return replace(self, mesh=Mesh(np.empty((0, 3)), np.empty((0, 3), np.int32)))
+        colours = np.empty((0, 3), np.uint8) if self.coloured else None
+        return replace(self, mesh=Mesh(np.empty((0, 3)), (), colours), cut=None)
+
+    def surface_of(self, scan: Mesh) -> Mesh:
+        """Its `mesh`, from the `scan` in which it was found."""
+        assert self.cut is not None
+        return self.cut.surface(clean_scan(scan, self.cut.cube).mesh, self.to_scan.inverse())
 
 
 def prepare_face(
@@ -103,8 +118,27 @@ def prepare_face(
 
     A `search` that is known to find nothing may be left out.
     """
-    saved, scan = SavedMesh.of(mesh), clean_mesh(in_order_of_use(mesh))
     searching = FaceSearch(landmarker, units, bool(mirrored), refine)
+    prepare = partial(_prepare, mesh, searching, given, mirrored, head_level, whole_head=whole_head, search=search)
+    if cube := cube_for(mesh, units):
+        with suppress(ScanError, InputError):  # the unit was a guess, so the whole scan has the last word
+            if (face := prepare(cube)).to_scan.scale * CUBE * _LEEWAY > cube:
+                return face
+    return prepare(0.0)
+
+
+def _prepare(
+    mesh: Mesh,
+    searching: FaceSearch,
+    given: GivenLandmarks | None,
+    mirrored: bool | None,
+    head_level: float,
+    cube: float,
+    *,
+    whole_head: bool,
+    search: bool,
+) -> Face:
+    saved, scan, landmarker, units = SavedMesh.of(mesh), clean_scan(mesh, cube), searching.landmarker, searching.units
     given = given.on_ras_scan() if given is not None and saved.ras else given
     located, mended, verdict = searching.locate(scan) if search else None, saved.notes + scan.mended, saved.verdict
     swapped = False
@@ -129,9 +163,12 @@ def prepare_face(
     landmarks = landmarks.moved(to_face)
     head = measure_head(posed, landmarks, level=head_level, metric=reading.units != "unknown")
     scalp = may_be_scalp(head.to_head(posed.vertices), head.base[0, 2]) if head and whole_head else False
-    face, kept = cut_face(posed, landmarks.points, reading.group.parts, carriers, scalp)
-    if not len(face.triangles):
+    inside, kept = face_triangles(posed, landmarks.points, reading.group.parts, carriers, scalp)
+    if not inside.any():
         raise ScanError(NO_FACE)
+    flipped, to_scan = reading.turned != searching.mirrored, to_face.after(reading.to_millimetres).inverse()
+    flipped = flipped.take(reading.group.parts[inside]) if flipped.any() else flipped[:0]
+    cut = Cut.of(cube, within(reading.group.among, inside), flipped)
     has_winding = len(mesh.triangles) > 0  # which a point cloud lacks
     inward, loose = has_winding and bool(reading.turned[np.bincount(carriers).argmax()]), scan.parts.max() + 1 - kept
     notes = {
@@ -141,18 +178,19 @@ def prepare_face(
         f"dropped loose parts ({loose})": loose,
     }
     return Face(
-        face,
+        cut.surface(scan.mesh, to_scan.inverse()),
         landmarks,
-        to_face.after(reading.to_millimetres).inverse(),
+        to_scan,
         located.finding.verdict + verdict + Verdict((_NO_UNIT,) * (units == "auto" and reading.units == "unknown")),
         mended + tuple(note for note, holds in notes.items() if holds),
         reading.units,
-        refine,
+        searching.refine,
         hashlib.sha256(mesh.vertices.data).hexdigest(),
         may_be_mirrored=(inward or swapped) and mirrored is None,
         ras=saved.ras,
         semilandmarks=located.finding.semilandmarks and located.finding.semilandmarks.moved(to_face),
         head=head,
+        cut=cut,
     )
 
 

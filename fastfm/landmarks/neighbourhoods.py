@@ -8,7 +8,7 @@ import numpy as np
 from fastfm.core.arrays import BoolArray, IntArray
 from fastfm.core.records import record
 from fastfm.geometry.cleaning import Cleaned
-from fastfm.geometry.mesh import Mesh, submesh
+from fastfm.geometry.mesh import Mesh
 from fastfm.geometry.point_sets import Similarity
 from fastfm.geometry.winding import inward_parts
 from fastfm.landmarks.indexed_scan import principal_frame
@@ -26,6 +26,7 @@ class Neighbourhood:
     parts: IntArray  # (t,), numbered anew
     members: IntArray  # the number of each part in the whole scan
     frame: Similarity  # of the part around which it grew
+    among: BoolArray | None  # which of the scan's triangles it holds; None for all
 
     @cached_property
     def side(self) -> float:
@@ -69,9 +70,8 @@ def around(scan: Cleaned, seed: int) -> Neighbourhood:
 
 def gathered(scan: Cleaned, members: BoolArray, frame: Similarity) -> Neighbourhood:
     """Of the parts marked in `members`."""
-    mesh, parts, present = scan.mesh, scan.parts, members & (scan.sizes > 0)
+    present = members & (scan.sizes > 0)
     if scan.sizes[~members].any():
-        kept = members.take(parts)
-        mesh, parts = submesh(mesh, kept)[0], parts[kept]
-    renumbered = np.cumsum(present, dtype=np.int32) - 1
-    return Neighbourhood(mesh, renumbered.take(parts), np.flatnonzero(present).astype(np.int32), frame)
+        scan = scan.only(members.take(scan.parts))
+    parts = (np.cumsum(present, dtype=np.int32) - 1).take(scan.parts)
+    return Neighbourhood(scan.mesh, parts, np.flatnonzero(present).astype(np.int32), frame, scan.among)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from fastfm.geometry.cleaning import Cleaned
-from fastfm.geometry.mesh import lengths, submesh, triangles_within
+from fastfm.geometry.mesh import lengths, triangles_within
 from fastfm.landmarks.interpretation import FaceSearch, Located, Unit, in_millimetres
 from fastfm.landmarks.neighbourhoods import FEWEST_TRIANGLES, gathered
 from fastfm.landmarks.screening import PROMISING, beyond, included_share, share_elsewhere
@@ -18,8 +18,7 @@ def second_face(scan: Cleaned, first: Located, searching: FaceSearch) -> Located
     if not (_beside(first, searching) or _apart(scan, first, searching)):
         return None
     length = first.reading.to_millimetres.scale
-    kept = triangles_within(scan.mesh, beyond(scan.mesh.vertices, first.in_scan.points, _OWN / length))
-    rest = Cleaned(submesh(scan.mesh, kept)[0], scan.parts[kept], ())
+    rest = scan.only(triangles_within(scan.mesh, beyond(scan.mesh.vertices, first.in_scan.points, _OWN / length)))
 
     def guesses(side: float, _units: str) -> list[Unit]:
         """A face of no known unit has been given the mean's size, which leaves the other at the edge of the range."""

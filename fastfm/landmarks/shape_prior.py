@@ -1,5 +1,7 @@
 """The shape prior of a set of landmarks, and shape regression with incomplete information (Sukno et al.)."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from fastfm.core.arrays import FloatArray, IntArray
@@ -44,6 +46,7 @@ class ShapeEstimate:
     strangeness: float  # squared Mahalanobis distance of the observations for each degree of freedom; about 1
 
 
+@lru_cache(2)
 def _modes_with_pose(shape: ShapeModel) -> tuple[FloatArray, FloatArray]:
     return np.concatenate([shape.modes, similarity_modes(shape.mean)]), np.append(shape.variances, _POSE_VARIANCES)
 
@@ -57,8 +60,7 @@ def prior_covariance(shape: ShapeModel) -> FloatArray:
 
 def regress(shape: ShapeModel, seen: Observations, looseness: float = 1.0) -> ShapeEstimate:
     """The most probable landmarks, under a prior whose variances are `looseness` times those of `shape`."""
-    modes, variances = _modes_with_pose(shape)
-    variances[: len(shape.variances)] *= looseness
+    modes, variances = _modes_with_pose(shape)[0], np.append(looseness * shape.variances, _POSE_VARIANCES)
     pose = align(shape.mean, seen.points, 1 / ((seen.deviations**2).mean(1) + 9), scale=True)
     modes = modes @ (pose.scale * pose.rotation.T)
     start, weights = pose(shape.mean), seen.deviations.ravel() ** -2

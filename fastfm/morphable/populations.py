@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from fastfm.assessment.trends import GESTATION
 from fastfm.core.arrays import BoolArray, FloatArray, IntArray
+from fastfm.geometry.point_sets import squared_distances
 from fastfm.statistics.decomposition import superimpose
 
 _POINTS = 250  # vertices that stand for a face
@@ -95,7 +96,8 @@ def _alike(shapes: FloatArray, people: IntArray, accepted: BoolArray, order: NDA
 
 def _distinct(shapes: FloatArray) -> BoolArray:
     """Repeat scans that no table names would explain each other so well that every other face seemed foreign."""
-    distances = np.linalg.norm(shapes[:, None] - shapes, axis=(2, 3))
+    rows = (shapes - shapes.mean(0)).reshape(len(shapes), -1)
+    distances = np.sqrt(squared_distances(rows, rows))
     repeats = np.tril(distances < _SAME_PERSON * np.median(distances), -1).any(1)
     return np.asarray(~repeats if (~repeats).sum() >= _FEWEST else np.ones(len(shapes), bool))
 

@@ -66,8 +66,7 @@ def build_cohort(
             model = replace(model, personal=True)
     except CohortError as error:
         model = error
-        done = {name: replace(scan, face=scan.face and scan.face.without_surface()) for name, scan in done.items()}
-    return [done.get(scan.id, scan) for scan in scans], model
+    return [replace(done.get(scan.id, scan), surface=None) for scan in scans], model
 
 
 def _landmark_sample(scans: Sequence[Scan], pipeline: Pipeline, done: dict[str, Scan]) -> list[Scan]:
@@ -93,10 +92,6 @@ def _landmark_sample(scans: Sequence[Scan], pipeline: Pipeline, done: dict[str, 
             done[scan.id] = result
             if result.face and (result.face.head or not how.whole_head):
                 (doubted if result.face.verdict.doubts else trusted).append(scan)
-            elif result.face:
-                done[scan.id] = replace(result, face=result.face.without_surface())
-        for scan in (trusted + doubted)[size:]:
-            done[scan.id] = replace(done[scan.id], face=done[scan.id].landmarked.without_surface())
     sample = (trusted + doubted)[:size]
     if how.whole_head and len(sample) < MINIMUM_PEOPLE:
         raise CohortError(
@@ -121,8 +116,11 @@ def _learn_atlas(sample: Sequence[Scan], pipeline: Pipeline, settings: ModelSett
     outcomes: Sequence[Registration | FastfmError | None] = [slot.find(Registration) for slot in slots]
     if not isinstance(atlas, Atlas) or None in outcomes:
         losses = pipeline.losses
-        faces = [face for scan in sample if (face := done[scan.id].face)]
-        atlas, outcomes = learn_atlas(faces, settings, pipeline.map)
+        faces, surfaces = (
+            [done[s.id].landmarked for s in sample],
+            [kept for s in sample if (kept := done[s.id].surface)],
+        )
+        atlas, outcomes = learn_atlas(faces, settings, pipeline.map, surfaces)
         if pipeline.losses > losses:
             slots = [Slot()] * len(sample)  # a rerun must not take this for what an undisturbed run would learn
         else:
@@ -130,9 +128,9 @@ def _learn_atlas(sample: Sequence[Scan], pipeline: Pipeline, settings: ModelSett
                 slot.put(ScanError(str(learned)) if isinstance(learned, FastfmError) else learned)
             atlas_slot.put(atlas)
     for scan, slot, outcome in zip(sample, slots, outcomes, strict=True):
-        scan = replace(done[scan.id], face=done[scan.id].landmarked.without_surface())
+        scan = done[scan.id]
         if isinstance(outcome, Registration):
-            done[scan.id] = with_registration(scan, done[scan.id].landmarked, outcome, slot, atlas, settings)
+            done[scan.id] = with_registration(scan, scan.load_surface, outcome, slot, atlas, settings)
         else:
             done[scan.id] = replace(scan, error=outcome)
     return atlas

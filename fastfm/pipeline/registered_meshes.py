@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import cast
 from urllib.parse import quote, unquote
@@ -33,6 +33,7 @@ from fastfm.morphable.face_model import FaceModel
 from fastfm.pipeline.scans import Scan
 from fastfm.pipeline.stages import Pipeline, Preparation
 from fastfm.registration.template.transfer import Registration
+from fastfm.registration.template.triangulation import Template
 from fastfm.statistics.procrustes import align
 
 _HEADER = 1 << 15  # bytes
@@ -78,8 +79,12 @@ class RegisteredMesh(Mesh):
 
 def template_name(model: FaceModel, *, refined: bool = True) -> str:
     """Meshes with one name are in one correspondence. The papers' methods alone put each vertex a little elsewhere."""
-    template = model.atlas.template
-    return mesh_name(template.uv, template.triangles) + "-unrefined" * (not (refined and model.settings.refine))
+    return _name_of(model.atlas.template) + "-unrefined" * (not (refined and model.settings.refine))
+
+
+@lru_cache(1)
+def _name_of(template: Template) -> str:
+    return mesh_name(template.uv, template.triangles)
 
 
 def mesh_name(points: np.typing.ArrayLike, triangles: np.typing.ArrayLike) -> str:

@@ -44,7 +44,7 @@ class Scan:
     given: GivenLandmarks | None
     subject: Subject
     error: FastfmError | None = None
-    face: Face | None = None  # with its surface only while the atlas may learn from it
+    face: Face | None = None  # without its surface
     picture: str = ""  # of the face, as a data URL
     registration: Kept[Registration] | None = None
     colouring: Kept[Colouring] | None = None  # of the registration, if the scan has colours

@@ -12,7 +12,7 @@ from fastfm.core.records import record
 from fastfm.core.verdict import Verdict
 from fastfm.cranium.craniometry import LEVEL, LEVELS
 from fastfm.execution.pools import WorkerError
-from fastfm.execution.store import Kept, Slot, Store
+from fastfm.execution.store import Slot, Store
 from fastfm.geometry.landmark_set import Landmarks
 from fastfm.geometry.mesh import Mesh
 from fastfm.io.points.given_points import GivenLandmarks
@@ -72,18 +72,10 @@ def given_points(landmarks: Landmarks) -> dict[str, tuple[float, ...]]:
 
 @record
 class _Pictured:
-    """A face as the store keeps it."""
+    """A face as the store keeps it: with its cut, in place of its surface."""
 
     face: Face
     picture: str
-
-
-@record
-class _SurfaceOf:
-    found: Kept[_Pictured]
-
-    def load(self) -> Mesh:
-        return self.found.load().face.mesh
 
 
 _Painter = Callable[[Face], str]
@@ -140,45 +132,62 @@ class Pipeline:
         ]
 
 
-def _landmark(how: Preparation, picture: _Painter, keep_surface: bool, job: _Job) -> Scan:
+def _find_face(how: Preparation, picture: _Painter, keep_surface: bool, job: _Job) -> tuple[Scan, Callable[[], Mesh]]:
+    """With a function that gives the face's surface, which a scan whose work is all stored does not need."""
     scan, slot, _ = job
     if scan.error:
         raise scan.error
+    at_hand: list[Mesh] = []
 
     def compute() -> _Pictured:
         face = how.face_of(scan.read(), scan.given, scan.decision.points)
-        return _Pictured(face, picture(face))
+        at_hand.append(face.mesh)
+        return _Pictured(replace(face.without_surface(), cut=face.cut), picture(face))
+
+    def surface() -> Mesh:
+        if not at_hand:
+            at_hand.append(found.face.surface_of(scan.read()))
+        return at_hand[0]
 
     found = slot.fill(_Pictured, compute)
-    face = found.face if keep_surface else found.face.without_surface()
+    face, kept = found.face.without_surface(), None
     if face.metric:
         face = replace(face, verdict=face.verdict + age_verdict(face.landmarks, scan.subject.age_months))
-    return replace(scan.without_source(), face=face, picture=found.picture)
+    if keep_surface:
+        slot = slot.beside("surface")
+        at_hand.append(slot.fill(Mesh, surface))
+        kept = slot.kept(at_hand[0])
+    return replace(scan.without_source(), face=face, picture=found.picture, surface=kept), surface
+
+
+def _landmark(how: Preparation, picture: _Painter, keep_surface: bool, job: _Job) -> Scan:
+    return _find_face(how, picture, keep_surface, job)[0]
 
 
 def _register(
     how: Preparation, picture: _Painter, atlas: Atlas, settings: ModelSettings, keep_surface: bool, job: _Job
 ) -> Scan:
-    scan, slot = _landmark(how, picture, True, job), job[2]
-    face, scan = scan.landmarked, replace(scan, face=scan.landmarked.without_surface())
-    if keep_surface:
-        scan = replace(scan, surface=_SurfaceOf(job[1].kept(_Pictured(face, scan.picture))))
-    compute = partial(register_face, face, atlas, settings)
+    (scan, surface), slot = _find_face(how, picture, keep_surface, job), job[2]
     try:
-        return with_registration(scan, face, slot.fill(Registration, compute), slot, atlas, settings)
+        laid = slot.fill(Registration, lambda: register_face(replace(scan.landmarked, mesh=surface()), atlas, settings))
+        return with_registration(scan, surface, laid, slot, atlas, settings)
     except ScanError as error:
         return replace(scan, error=ScanError(str(error)))
 
 
 def with_registration(
-    scan: Scan, face: Face, registration: Registration, slot: Slot, atlas: Atlas, settings: ModelSettings
+    scan: Scan,
+    surface: Callable[[], Mesh],
+    registration: Registration,
+    slot: Slot,
+    atlas: Atlas,
+    settings: ModelSettings,
 ) -> Scan:
-    """The `face` has its surface, and the `registration` has been put in the `slot`."""
-    scan = replace(scan, registration=slot.kept(registration))
+    """The `registration` has been put in the `slot`."""
+    scan, face = replace(scan, registration=slot.kept(registration)), scan.landmarked
     if settings.refine and scan.given is None:  # a file of earlier results must come back as it went in
-        landmarks = agreed_landmarks(face.landmarks, registration, atlas)
-        scan = replace(scan, face=replace(scan.landmarked, landmarks=landmarks))
-    if face.mesh.colours is None:
+        scan = replace(scan, face=replace(face, landmarks=agreed_landmarks(face.landmarks, registration, atlas)))
+    if not face.coloured:
         return scan
     slot = slot.beside("colours")
-    return replace(scan, colouring=slot.kept(slot.fill(Colouring, partial(transfer_colours, face.mesh, registration))))
+    return replace(scan, colouring=slot.kept(slot.fill(Colouring, lambda: transfer_colours(surface(), registration))))

@@ -10,6 +10,7 @@ from fastfm.core.arrays import FloatArray
 from fastfm.core.errors import CohortError, FastfmError, InputError
 from fastfm.core.mapper import Item, Mapper, Result
 from fastfm.core.records import record
+from fastfm.execution.store import InMemory, Kept
 from fastfm.geometry.landmark_set import Landmarks
 from fastfm.geometry.mesh import Mesh, submesh, triangles_within
 from fastfm.geometry.point_sets import symmetrised
@@ -48,6 +49,19 @@ class Atlas:
             raise InputError("its prior is not that of its template")
 
 
+@record
+class _KeptFace:
+    face: Face  # perhaps without its surface
+    surface: Kept[Mesh]
+
+    def load(self) -> Face:
+        return replace(self.face, mesh=self.surface.load())
+
+
+def _kept(faces: Sequence[Face], surfaces: Sequence[Kept[Mesh]] | None) -> list[_KeptFace]:
+    return list(map(_KeptFace, faces, surfaces or [InMemory(face.mesh) for face in faces]))
+
+
 @lru_cache(1)
 def face_atlas(atlas: Atlas) -> Atlas:
     """Without any vault. The modes are then no longer orthonormal, which completion does not need."""
@@ -59,15 +73,17 @@ def face_atlas(atlas: Atlas) -> Atlas:
 
 
 def learn_atlas(
-    faces: Sequence[Face], settings: ModelSettings, mapper: Mapper
+    faces: Sequence[Face], settings: ModelSettings, mapper: Mapper, surfaces: Sequence[Kept[Mesh]] | None = None
 ) -> tuple[Atlas, list[Registration | FastfmError]]:
     """Derive the layout, the template and a first model of shape from `faces`, and register each of them.
 
     A face that fails gets its error in place of a registration. One that is in doubt is registered
-    but is no training sample, as long as enough others are left.
+    but is no training sample, as long as enough others are left. Where the faces' `surfaces` are kept apart, only the
+    workers load them.
     """
+    kept = _kept(faces, surfaces)
     run, lattice = _Stages(mapper, len(faces)), RayLattice()
-    discs = run(partial(_resample, lattice), dict(enumerate(faces)), "resampling")
+    discs = run(partial(_resample_kept, lattice), dict(enumerate(kept)), "resampling")
     typical = dict(zip(discs, typical_faces([faces[i].landmarks for i in discs]), strict=True))
     trusted = {i for i in discs if typical[i] and not faces[i].verdict.doubts}
     training = _training_faces(discs, trusted, {i for i in discs if typical[i]})
@@ -78,7 +94,7 @@ def learn_atlas(
     domain = common_domain([maps[i] for i in training], settings.coverage)
     template = build_template(domain, faces[0].landmarks.labels, layout, lattice, settings.vertices)
 
-    laid = run(partial(_transfer, template), {i: (faces[i], maps[i]) for i in maps}, "laying the template")
+    laid = run(partial(_transfer, template), {i: (kept[i], maps[i]) for i in maps}, "laying the template")
     training = _training_faces(laid, set(training))
     measured = np.array([laid[i].measured for i in training])
     examples = Examples(np.array([laid[i].vertices for i in training], np.float32), measured)
@@ -88,11 +104,11 @@ def learn_atlas(
     shapes = [done[i].vertices for i in _training_faces(done, set(training))]
     atlas = Atlas(template, _first_model(shapes, template, settings.max_modes))
     if settings.refine:
-        atlas, refined = refine_cohort([faces[i] for i in done], list(done.values()), atlas, mapper)
+        atlas, refined = _refine_cohort([kept[i] for i in done], list(done.values()), atlas, mapper)
         done = run.keep(dict(zip(done, refined, strict=True)))
         run.require_enough()
     if settings.region == "head":
-        atlas, done = _with_vault(atlas, run, {i: (faces[i], done[i]) for i in done}, set(training), settings)
+        atlas, done = _with_vault(atlas, run, {i: (kept[i], done[i]) for i in done}, set(training), settings)
     return atlas, [done[i] if i in done else run.errors[i] for i in range(len(faces))]
 
 
@@ -100,7 +116,7 @@ def register_face(face: Face, atlas: Atlas, settings: ModelSettings) -> Registra
     """Put one more face in the correspondence of `atlas`. Raises ScanError if it cannot be."""
     template = atlas.template
     if atlas.vault:
-        return _extend(atlas.vault, template, (face, register_face(face, face_atlas(atlas), settings)))
+        return extend_registration(face, register_face(face, face_atlas(atlas), settings), atlas.vault, template)
     if face.landmarks.labels != template.labels:
         raise InputError(f"the face has the landmarks {face.landmarks.labels}, but the model {template.labels}")
     if settings.refine and atlas.prior and atlas.prior.semilandmarks:
@@ -118,8 +134,14 @@ def refine_cohort(
     faces: Sequence[Face], registrations: Sequence[Registration], atlas: Atlas, mapper: Mapper
 ) -> tuple[Atlas, list[Registration | FastfmError]]:
     """Learn the prior from the conformal `registrations` of `faces`, and refine each of them under it."""
+    return _refine_cohort(_kept(faces, None), registrations, atlas, mapper)
+
+
+def _refine_cohort(
+    faces: Sequence[_KeptFace], registrations: Sequence[Registration], atlas: Atlas, mapper: Mapper
+) -> tuple[Atlas, list[Registration | FastfmError]]:
     template = atlas.template
-    prior = learn_cohort_prior(faces, registrations, template, atlas.shape.mean)
+    prior = learn_cohort_prior([kept.face for kept in faces], registrations, template, atlas.shape.mean)
     refined = mapper(partial(_refine, prior, template), list(zip(faces, registrations, strict=True)), "refining")
     if done := [result.measured for result in refined if isinstance(result, Registration)]:
         template = template.covered_by(np.array(done))
@@ -186,9 +208,13 @@ def _map_all(
 
 
 def _with_vault(
-    atlas: Atlas, run: _Stages, items: dict[int, tuple[Face, Registration]], trusted: set[int], settings: ModelSettings
+    atlas: Atlas,
+    run: _Stages,
+    items: dict[int, tuple[_KeptFace, Registration]],
+    trusted: set[int],
+    settings: ModelSettings,
 ) -> tuple[Atlas, dict[int, Registration]]:
-    heads = {i: face.head for i, (face, _) in items.items() if face.head}
+    heads = {i: kept.face.head for i, (kept, _) in items.items() if kept.face.head}
     training = _training_faces(heads, {i for i in trusted & heads.keys() if not heads[i].verdict.doubts}, trusted)
     faces = [items[i][1].without_suspect().vertices for i in training]
     template, vault = extend_template(atlas.template, faces, [heads[i] for i in training], settings.vertices // 2)
@@ -211,21 +237,25 @@ def _resample(lattice: RayLattice, face: Face) -> Disc:
     return resample_as_disc(mesh, points, lattice)
 
 
+def _resample_kept(lattice: RayLattice, kept: _KeptFace) -> Disc:
+    return _resample(lattice, kept.load())
+
+
 def _map(layout: FloatArray, reference: MappedFace | None, item: tuple[Disc, Landmarks]) -> FaceMap:
     return map_face(*item, layout, reference)
 
 
-def _transfer(template: Template, item: tuple[Face, FaceMap]) -> Registration:
-    return transfer_template(template, *item)
+def _transfer(template: Template, item: tuple[_KeptFace, FaceMap]) -> Registration:
+    return transfer_template(template, item[0].load(), item[1])
 
 
 def _complete(template: Template, examples: Examples, weight: float, laid: Registration) -> Registration:
     return replace(laid, vertices=complete_from_examples(laid.vertices, laid.measured, template, examples, weight))
 
 
-def _extend(vault: Vault, template: Template, item: tuple[Face, Registration]) -> Registration:
-    return extend_registration(*item, vault, template)
+def _extend(vault: Vault, template: Template, item: tuple[_KeptFace, Registration]) -> Registration:
+    return extend_registration(item[0].load(), item[1], vault, template)
 
 
-def _refine(prior: DeformationPrior, template: Template, item: tuple[Face, Registration]) -> Registration:
-    return refine_registration(*item, prior, template)
+def _refine(prior: DeformationPrior, template: Template, item: tuple[_KeptFace, Registration]) -> Registration:
+    return refine_registration(item[0].load(), item[1], prior, template, cache=False)

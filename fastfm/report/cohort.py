@@ -19,6 +19,7 @@ from fastfm.report.viewpoint import look_at
 _TITLES = {"landmark": "Landmarks", "build": "Face model", "register": "Registration", "assess": "Assessment"}
 _TITLES |= {"compare": "The scans", "change": "The later scans"}
 _URGENCY = {"failed": 0, "review": 1, "ok": 2, "excluded": 3}
+_LIBRARY = "<plotly>"  # holds its place, since as text its 5 MB would be copied many times; users' text has no "<"
 _PICTURED_MODES, _SLIDING_MODES = 3, 8
 
 
@@ -47,10 +48,10 @@ def doubtful_first(rows: Iterable[Judged]) -> list[Judged]:
     return sorted(rows, key=lambda row: _URGENCY[row.status])
 
 
-def cohort_page(command: str, rows: Sequence[ScanRow], model: FaceModel | None = None) -> str:
+def cohort_page(command: str, rows: Sequence[ScanRow], model: FaceModel | None = None) -> bytes:
     """The HTML of `report.html`, which holds all but the large pictures. Rows are ranked by their `score`."""
     ranked = sorted(rows, key=_falling_score)
-    return render_page(
+    page = render_page(
         "cohort.html",
         title=_TITLES[command],
         command=command,
@@ -66,7 +67,8 @@ def cohort_page(command: str, rows: Sequence[ScanRow], model: FaceModel | None =
         parts_of_template=TEMPLATE_COLOURS,
         model=model,
         **(_model_context(model) if model and command == "build" else {}),
-    )
+    ).encode()
+    return page.replace(_LIBRARY.encode(), viewer_file().read_bytes()) if _LIBRARY.encode() in page else page
 
 
 def _is_unusual(column: str, value: float) -> bool:
@@ -98,5 +100,5 @@ def _model_context(model: FaceModel) -> dict[str, Any]:
         ],
         "sliders": sliders,
         "scene": scene(mean, sliders, []),
-        "library": viewer_file().read_text(encoding="utf-8"),
+        "library": _LIBRARY,
     }

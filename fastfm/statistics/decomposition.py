@@ -14,7 +14,7 @@ from fastfm.core.arrays import FloatArray, IntArray, SingleArray
 from fastfm.core.mapper import Mapper, map_serially, or_raise
 from fastfm.core.records import record
 from fastfm.geometry.point_sets import Similarity, reflected, symmetrised
-from fastfm.statistics.pca import ShapeModel, fit_pca, mode_signs, principal_axes
+from fastfm.statistics.pca import ShapeModel, mode_signs, pca_of_offsets, principal_axes
 from fastfm.statistics.procrustes import align
 
 SPARE_MODES = 56  # carried beyond the cap, so that the last modes below it are accurate too
@@ -61,12 +61,10 @@ def decompose(
         sum((superimpose(shape, reference, scale=False)(shape) for shape in sample), np.zeros_like(reference)) / size
     )
     frame = _Frame(target if mirror is None else symmetrised(target, mirror), mirror, scale)
-    rows = frame.rows(sample)
-    model = fit_pca(rows)
+    model, scores = pca_of_offsets(frame.offsets((sample, list(range(size))), frame.target), frame.target)
     if size == len(chosen):
-        coefficients = (_offsets(rows, model.mean) @ model.basis.T).astype(np.float64)
-        return Decomposition(model, coefficients, np.zeros(len(rows)), source)
-    del sample, rows
+        return Decomposition(model, scores, np.zeros(len(scores)), source)
+    del sample
 
     parts = [chosen[start : start + size] for start in range(0, len(chosen), size)]
     blocks = [(shapes[part[0] : part[-1] + 1], [index - part[0] for index in part]) for part in parts]
@@ -88,18 +86,16 @@ class _Frame:
     mirror: IntArray | None
     scale: bool
 
-    def rows(self, shapes: Sequence[FloatArray]) -> FloatArray:
-        """Each shape aligned to the target, followed by its mirror image."""
-        rows = np.empty((len(shapes), 1 if self.mirror is None else 2, *self.target.shape))
-        for row, shape in zip(rows, shapes, strict=True):
-            row[0] = superimpose(shape, self.target, scale=self.scale)(shape)
-            if self.mirror is not None:
-                row[1] = reflected(row[0], self.mirror)
-        return rows.reshape(-1, *self.target.shape)
-
     def offsets(self, block: _Block, centre: FloatArray) -> SingleArray:
+        """From the `centre`, as rows: each shape aligned to the target, followed by its mirror image."""
         shapes, chosen = block
-        return np.concatenate([_offsets(self.rows([shapes[index]]), centre) for index in chosen])
+        rows = np.empty((len(chosen), 1 if self.mirror is None else 2, *centre.shape), np.float32)
+        for row, index in zip(rows, chosen, strict=True):
+            aligned = superimpose(shape := shapes[index], self.target, scale=self.scale)(shape)
+            row[0] = aligned - centre
+            if self.mirror is not None:
+                row[1] = reflected(aligned, self.mirror) - centre
+        return rows.reshape(-1, centre.size)
 
 
 def _scatter(frame: _Frame, basis: SingleArray, block: _Block) -> tuple[SingleArray, FloatArray]:
@@ -112,10 +108,6 @@ def _project(frame: _Frame, mean: FloatArray, basis: SingleArray, block: _Block)
     offsets = frame.offsets(block, mean)
     inside = (offsets @ basis.T).astype(np.float64)
     return inside, np.maximum(np.einsum("rd,rd->r", offsets, offsets, dtype=np.float64) - (inside**2).sum(1), 0)
-
-
-def _offsets(rows: FloatArray, centre: FloatArray) -> SingleArray:
-    return np.subtract(rows, centre, out=np.empty(rows.shape, np.float32)).reshape(len(rows), -1)
 
 
 def _orthonormal(rows: FloatArray) -> SingleArray:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fastfm.core.arrays import FloatArray
+from fastfm.core.kernel import subroutine
 
 _SMALL = 64  # rows
 
@@ -42,3 +43,34 @@ def _square(lower: FloatArray) -> None:
 
 def _quarters(matrix: FloatArray) -> list[FloatArray]:
     return [quarter for rows in np.array_split(matrix, 2) for quarter in np.array_split(rows, 2, axis=1)]
+
+
+@subroutine
+def solve_definite(lower: FloatArray, values: FloatArray) -> None:
+    """For kernels. `lower` holds that triangle of the matrix, and becomes its factor; `values` become the solution."""
+    last = len(values) - 1
+    for i in range(0, len(values), 4):  # four rows share each reading of an earlier one
+        a, b, c, d = lower[i], lower[min(i + 1, last)], lower[min(i + 2, last)], lower[min(i + 3, last)]
+        for j in range(i):
+            line, w, x, y, z = lower[j], a[j], b[j], c[j], d[j]
+            for k in range(j):
+                w, x, y, z = w - a[k] * line[k], x - b[k] * line[k], y - c[k] * line[k], z - d[k] * line[k]
+            a[j], b[j], c[j], d[j] = w / line[j], x / line[j], y / line[j], z / line[j]
+        for j in range(i, min(i + 4, len(values))):
+            for row in range(j, min(i + 4, len(values))):
+                rest = lower[row, j] - _dot(lower[row], lower[j], j)
+                lower[row, j] = np.sqrt(rest) if row == j else rest / lower[j, j]
+    for i in range(len(values)):
+        values[i] = (values[i] - _dot(lower[i], values, i)) / lower[i, i]
+    for i in range(last, -1, -1):
+        values[i] = solved = values[i] / lower[i, i]
+        for k in range(i):
+            values[k] -= lower[i, k] * solved
+
+
+@subroutine
+def _dot(a: FloatArray, b: FloatArray, count: int) -> float:
+    total = 0.0
+    for k in range(count):
+        total += a[k] * b[k]
+    return total

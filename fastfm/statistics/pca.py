@@ -5,6 +5,8 @@ import numpy as np
 from fastfm.core.arrays import FloatArray, SingleArray
 from fastfm.core.records import record
 
+_BLOCK = 100_000  # numbers at a time, so that no second copy of the shapes is made
+
 
 @record
 class ShapeModel:
@@ -67,12 +69,26 @@ def mode_signs(basis: FloatArray | SingleArray, mean: FloatArray) -> FloatArray:
 
 def fit_pca(shapes: FloatArray, *, max_modes: int | None = None) -> ShapeModel:
     """PCA of aligned `shapes`, shape (m, n, 3), through their Gram matrix."""
-    mean = shapes.mean(0)
-    centred = (shapes - mean).reshape(len(shapes), -1)
-    squares, vectors = principal_axes(centred @ centred.T)
-    count = len(squares[:max_modes])
-    basis = ((vectors[:, :count] / np.sqrt(squares[:count])).T @ centred).astype(np.float32)
-    basis *= mode_signs(basis, mean).astype(np.float32)[:, None]
-    variances = squares / max(len(shapes) - 1, 1)
+    return pca_of_offsets(shapes.reshape(len(shapes), -1), np.zeros(shapes.shape[1:]), max_modes)[0]
+
+
+def pca_of_offsets(
+    rows: FloatArray | SingleArray, origin: FloatArray, max_modes: int | None = None
+) -> tuple[ShapeModel, FloatArray]:
+    """Of shapes that differ from the `origin` by these `rows`, shape (m, 3n); with their lengths along the modes."""
+    centre, gram, step = rows.mean(0, np.float64), np.zeros((len(rows), len(rows))), _BLOCK // len(rows) + 1
+    blocks = [np.s_[first : first + step] for first in range(0, len(centre), step)]
+    for block in blocks:
+        centred = rows[:, block] - centre[block]
+        gram += centred @ centred.T
+    squares, vectors = principal_axes(gram)
+    count, mean = len(squares[:max_modes]), origin + centre.reshape(origin.shape)
+    lengths, basis = np.sqrt(squares[:count]), np.empty((count, mean.size), np.float32)
+    weights = (vectors[:, :count] / lengths).T
+    for block in blocks:
+        basis[:, block] = weights @ (rows[:, block] - centre[block])
+    signs, variances = mode_signs(basis, mean), squares / max(len(rows) - 1, 1)
+    basis *= signs.astype(np.float32)[:, None]
     noise = float(variances[count:].sum()) / mean.size
-    return ShapeModel(mean, basis.reshape(count, *mean.shape), variances[:count].copy(), noise)
+    model = ShapeModel(mean, basis.reshape(count, *mean.shape), variances[:count].copy(), noise)
+    return model, vectors[:, :count] * (lengths * signs)

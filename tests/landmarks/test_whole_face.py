@@ -10,9 +10,9 @@ from fastfm.geometry.mesh import Mesh, lengths, submesh, triangles_within
 from fastfm.io.points.given_points import GivenLandmarks
 from fastfm.landmarks.face import prepare_face
 from fastfm.landmarks.indexed_scan import index_scan
+from fastfm.landmarks.whole_face.convolution import convolve
 from fastfm.landmarks.whole_face.relief import relief_features
 from fastfm.landmarks.whole_face.sighting import sharpen, sight
-from fastfm.landmarks.whole_face.u_net import convolve
 from fastfm.morphable.file.model_files import bundled_landmarker
 from fastfm.statistics.procrustes import align
 from tests.samples import sample
@@ -29,12 +29,13 @@ def face():
 
 
 @pytest.mark.parametrize(("side", "stride"), [(1, 1), (3, 1), (3, 2), (4, 2)])
-def test_a_convolution_is_the_sum_over_its_window(side, stride):
+@pytest.mark.parametrize(("width", "outputs"), [(120, 5), (48, 24), (10, 16), (26, 43)])
+def test_a_convolution_is_the_sum_over_its_window(side, stride, width, outputs):
     rng = np.random.default_rng(0)
-    picture, filters, biases = (rng.standard_normal(s, np.float32) for s in ((40, 120, 9), (side, side, 9, 5), 5))
+    picture, filters = (rng.standard_normal(s, np.float32) for s in ((40, width, 9), (side, side, 9, outputs)))
     padded = np.pad(picture, [((side - 1) // 2, side)] * 2 + [(0, 0)])
-    expected = biases + sum(padded[y : y + 40, x : x + 120] @ filters[y, x] for y in range(side) for x in range(side))
-    np.testing.assert_allclose(convolve(picture, filters, stride) + biases, expected[::stride, ::stride], atol=1e-4)
+    expected = sum(padded[y : y + 40, x : x + width] @ filters[y, x] for y in range(side) for x in range(side))
+    np.testing.assert_allclose(convolve(picture, filters, stride), expected[::stride, ::stride], atol=1e-4)
 
 
 def test_every_pixel_of_a_relief_lies_on_the_scan(network, face):

@@ -56,8 +56,8 @@ def test_an_atlas_learned_without_a_lost_scan_is_not_stored(calls, tmp_path):
     def lose_one(_):
         raise WorkerError("crashed")
 
-    def disturbed(faces, settings, mapper):
-        atlas, registrations = fastfm.registration.atlas.learn_atlas(faces, settings, mapper)
+    def disturbed(faces, settings, mapper, surfaces):
+        atlas, registrations = fastfm.registration.atlas.learn_atlas(faces, settings, mapper, surfaces)
         return atlas, [*mapper(lose_one, [0], "stage"), *registrations[1:]]
 
     calls.learn_atlas.side_effect = disturbed

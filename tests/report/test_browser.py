@@ -101,7 +101,7 @@ def test_a_patients_page_alone_shows_its_maps_and_no_page_is_wider_than_a_phone(
     html = patient_page(name, result, atlas().template.triangles, verdict=Verdict(), shared_viewer=True)
     (tmp_path / "patient.html").write_text(html, encoding="utf-8")
     row = ScanRow(name, "failed", "no face", values={"score": 3.0}, file=f"/{name}/{name}.ply")
-    (tmp_path / "list.html").write_text(cohort_page("assess", [row]), encoding="utf-8")
+    (tmp_path / "list.html").write_text(cohort_page("assess", [row]).decode(), encoding="utf-8")
     page = browser.new_page(viewport={"width": 390, "height": 800}, offline=True)
     for path in (built / "report.html", tmp_path / "list.html", tmp_path / "patient.html"):
         page.goto(path.as_uri())
@@ -120,7 +120,7 @@ def test_the_table_sorts_and_keeps_text_as_text(browser, tmp_path):
         ScanRow("s3", "review", HOSTILE, values={"score": -0.5}, link=f"javascript:{HOSTILE}.html"),
         ScanRow(HOSTILE, "failed", "no face"),
     ]
-    with opened(browser, tmp_path / "report.html", cohort_page("assess", rows)) as page:
+    with opened(browser, tmp_path / "report.html", cohort_page("assess", rows).decode()) as page:
         assert ids(page) == [HOSTILE, "s3", "s2", "s10", "s9"]
         assert page.evaluate("document.links[0].protocol + document.links[0].hash") == "file:"
         page.get_by_role("button", name="score").click()
@@ -136,7 +136,7 @@ def test_a_thousand_scans_open_and_sort(browser, tmp_path):
     rng = np.random.default_rng(0)
     pictures = (data_url(Image.fromarray(rng.integers(0, 24, (200, 200), np.uint8)), quality=75) for _ in range(1000))
     rows = [ScanRow(f"s{index}", "ok", "", picture) for index, picture in enumerate(pictures)]
-    with opened(browser, tmp_path / "report.html", cohort_page("landmark", rows)) as page:
+    with opened(browser, tmp_path / "report.html", cohort_page("landmark", rows).decode()) as page:
         for _ in range(2):
             page.get_by_role("button", name="id", exact=True).click()
         assert ids(page) == [f"s{index}" for index in reversed(range(1000))]

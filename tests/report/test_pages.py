@@ -24,7 +24,10 @@ def test_what_has_no_value_is_a_dash(expression, metric):
     html = patient_page("s1", result, atlas().template.triangles, verdict=Verdict(), shared_viewer=True)
     assert "<b>–" in html and ">nan" not in html and ">+nan" not in html
     assert metric == (" mm<" in html)
-    assert 'data-value="nan"><span>–' in cohort_page("assess", [ScanRow("s1", "review", "", values=summary(result))])
+    assert (
+        'data-value="nan"><span>–'
+        in cohort_page("assess", [ScanRow("s1", "review", "", values=summary(result))]).decode()
+    )
 
 
 def test_a_doubt_stands_beside_the_percentile_and_a_model_without_norms_shows_none():
@@ -43,14 +46,12 @@ def test_figures():
 
 def test_a_file_name_that_is_not_unicode_does_not_cost_the_page():
     name = b"b\xe9b\xe9".decode(errors="surrogateescape")
-    assert (
-        b'href="./b%E9b%E9.html">b?b?' in cohort_page("assess", [ScanRow(name, "ok", "", link=f"{name}.html")]).encode()
-    )
+    assert b'href="./b%E9b%E9.html">b?b?' in cohort_page("assess", [ScanRow(name, "ok", "", link=f"{name}.html")])
 
 
 def test_the_list_marks_unusual_values_only():
     rows = [ScanRow("a", "ok", "", values={"score": -2.5, "percentile": 96.0, "size_z": -2.1, "asymmetry_z": 1.0})]
-    assert re.findall(r'class="unusual">([^A-Z<]+)<', cohort_page("assess", rows)) == ["96.0", "−2.1"]
+    assert re.findall(r'class="unusual">([^A-Z<]+)<', cohort_page("assess", rows).decode()) == ["96.0", "−2.1"]
 
 
 def test_every_bundled_landmark_is_spelled_out_and_has_a_guide():

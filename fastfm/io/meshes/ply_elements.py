@@ -84,8 +84,15 @@ def _read_element(body: memoryview, element: _Element) -> tuple[Columns, int]:
     if size * element.count <= len(body):
         rows = np.frombuffer(body, [(name, dtype, len(first[name])) for name, dtype in types.items()], element.count)
         if all((rows[f"{name} length"] == len(first[name])).all() for name in lists):
-            return {name: rows[name].reshape(-1) for name in types}, rows.nbytes
+            return {name: _joined(rows[name]) for name in types}, rows.nbytes
     return _read_ragged(body, element, element.count)
+
+
+def _joined(items: NDArray[Any]) -> NDArray[Any]:
+    """NumPy copies a short row faster as one item."""
+    return (
+        items.view(f"V{items[0].nbytes}").copy().view(items.dtype).ravel() if items.shape[1] > 1 else items.reshape(-1)
+    )
 
 
 def _read_ragged(body: memoryview, element: _Element, count: int) -> tuple[Columns, int]:

@@ -9,7 +9,9 @@ from functools import lru_cache
 import numpy as np
 
 from fastfm.core.arrays import FloatArray, HalfArray, IntArray, SingleArray
+from fastfm.core.kernel import kernel, subroutine
 from fastfm.core.records import record
+from fastfm.core.vectors import unsigned
 from fastfm.geometry.mesh import Mesh, lengths
 from fastfm.landmarks.whole_face.relief import ReliefChart, relief_features
 from fastfm.landmarks.whole_face.u_net import Layer, u_net
@@ -75,26 +77,60 @@ def look(network: FaceNetwork, mesh: Mesh, landmarks: FloatArray, *, mirrored: b
 
 
 def _answers(maps: HeatMaps, features: SingleArray, reach: SingleArray) -> FloatArray:
-    stride, cells = len(reach) // len(features), np.arange(maps.window)
-    windows = (
-        features[row : row + maps.window, column : column + maps.window] for column, row in maps.corners.tolist()
-    )
-    heat = np.array([window @ weights for window, weights in zip(windows, maps.heat, strict=True)])
-    shares = np.exp(heat - heat.max((1, 2), keepdims=True))
-    shares /= shares.sum((1, 2), keepdims=True)
-    centres = maps.corners + np.column_stack([shares.sum(1) @ cells, shares.sum(2) @ cells])
-    pixels = stride * (centres + 0.5) - 0.5
-    answers = np.einsum("pc,pco->po", _sampled(features, centres), maps.reading[:, :-1]) + maps.reading[:, -1]
-    answers[:, :3] += np.column_stack([pixels, _sampled(reach, pixels)])
-    return np.asarray(answers)
+    heat = np.empty((len(maps.heat), maps.window, maps.window), np.float32)
+    _heat(features, maps.corners, maps.heat, heat)
+    answers = maps.reading[:, -1].astype(np.float64)
+    _read(features, reach, maps.corners, np.exp(heat, out=heat), maps.reading, answers)
+    return answers
 
 
-def _sampled(picture: SingleArray, places: FloatArray) -> FloatArray:
-    """Bilinearly, at columns and rows inside the picture."""
-    first = np.minimum(places.astype(int), np.array(picture.shape[1::-1]) - 2)
-    (x, y), (right, up) = first.T, (places - first).T[..., None]
-    low, high = (picture[row, x] * (1 - right) + picture[row, x + 1] * right for row in (y, y + 1))
-    return np.asarray(low * (1 - up) + high * up)
+@kernel
+def _heat(features: SingleArray, corners: IntArray, weights: SingleArray, heat: SingleArray) -> None:
+    """Each point's map, less its peak."""
+    for p in range(len(heat)):
+        peak, own = np.float32(-np.inf), weights[p]
+        for y in range(heat.shape[1]):
+            for x in range(heat.shape[2]):
+                cell, total = features[unsigned(corners[p, 1] + y), unsigned(corners[p, 0] + x)], np.float32(0)
+                for channel in range(len(own)):
+                    total += cell[channel] * own[channel]
+                heat[p, y, x], peak = total, max(peak, total)
+        for y in range(heat.shape[1]):
+            for x in range(heat.shape[2]):
+                heat[p, y, x] -= peak
+
+
+@subroutine
+def _sampled(picture: SingleArray, column: float, row: float, channel: int) -> float:
+    """Bilinearly, inside the picture."""
+    x, y = min(int(column), picture.shape[1] - 2), min(int(row), picture.shape[0] - 2)
+    right, up = column - x, row - y
+    low = picture[y, x, channel] * (1 - right) + picture[y, x + 1, channel] * right
+    high = picture[y + 1, x, channel] * (1 - right) + picture[y + 1, x + 1, channel] * right
+    return float(low * (1 - up) + high * up)
+
+
+@kernel
+def _read(
+    features: SingleArray, reach: SingleArray, corners: IntArray, shares: SingleArray, reading: SingleArray,
+    answers: FloatArray,
+) -> None:  # fmt: skip
+    """Add to the `answers` each map's centre as a pixel, the reach there, and what the features there say."""
+    stride = len(reach) // len(features)
+    for p in range(len(shares)):
+        total, across, up = 0.0, 0.0, 0.0
+        for y in range(shares.shape[1]):
+            for x in range(shares.shape[2]):
+                total, across, up = total + shares[p, y, x], across + x * shares[p, y, x], up + y * shares[p, y, x]
+        column, row = corners[p, 0] + across / total, corners[p, 1] + up / total
+        for channel in range(features.shape[2]):
+            value = _sampled(features, column, row, channel)
+            for output in range(answers.shape[1]):
+                answers[p, output] += value * reading[p, channel, output]
+        column, row = stride * (column + 0.5) - 0.5, stride * (row + 0.5) - 0.5
+        answers[p, 0] += column
+        answers[p, 1] += row
+        answers[p, 2] += _sampled(reach, column, row, 0)
 
 
 @lru_cache(maxsize=2)

@@ -1,4 +1,4 @@
-"""The layers of the whole-face network, a U-Net (Ronneberger et al., 2015), in NumPy.
+"""The layers of the whole-face network, a U-Net (Ronneberger et al., 2015).
 
 Pictures have shape (rows, columns, channels). `bench/training/face_network.py` trains the same layers.
 """
@@ -9,10 +9,9 @@ import numpy as np
 
 from fastfm.core.arrays import KERNEL_LAYOUT, SingleArray
 from fastfm.core.kernel import kernel
+from fastfm.landmarks.whole_face.convolution import convolve
 
 Layer = tuple[SingleArray, SingleArray]  # filters (side, side, inputs, outputs), and biases
-
-_BLOCK = 100_000  # numbers of a convolution's patches at a time, which stay in the processor's cache
 
 
 def u_net(layers: Sequence[Layer], places: SingleArray, picture: SingleArray) -> tuple[SingleArray, SingleArray]:
@@ -39,23 +38,6 @@ def u_net(layers: Sequence[Layer], places: SingleArray, picture: SingleArray) ->
     return raised(coarse, first), coarse
 
 
-def convolve(picture: SingleArray, filters: SingleArray, stride: int = 1) -> SingleArray:
-    """With zeros beyond the picture's edge."""
-    rows, columns = picture.shape[0] // stride, picture.shape[1] // stride
-    side, matrix = len(filters), filters.reshape(-1, filters.shape[3])
-    result = np.empty((rows * columns, filters.shape[3]), np.float32)
-    if side == 1:
-        np.matmul(picture.reshape(len(result), -1), matrix, out=result)
-    else:
-        step = max(_BLOCK // (columns * len(matrix)), 1)
-        patches = np.empty((step * columns, len(matrix)), np.float32)
-        for first in range(0, rows, step):
-            out = result[first * columns : (first + step) * columns]
-            _patches(picture.reshape(len(picture), -1), picture.shape[2], side, stride, first, patches[: len(out)])
-            np.matmul(patches[: len(out)], matrix, out=out)
-    return result.reshape(rows, columns, -1)
-
-
 def _rectified(x: SingleArray, biases: SingleArray, added: SingleArray | None) -> SingleArray:
     rows = x.reshape(len(x), -1)
     more = rows[:0] if added is None else np.require(added, np.float32, KERNEL_LAYOUT).reshape(rows.shape)
@@ -68,19 +50,3 @@ def _rectify(rows: SingleArray, biases: SingleArray, added: SingleArray) -> None
     for y in range(len(rows)):
         for k in range(len(biases)):
             rows[y, k] = max(rows[y, k] + biases[k] + (added[y, k] if len(added) else np.float32(0)), np.float32(0))
-
-
-@kernel
-def _patches(picture: SingleArray, channels: int, side: int, stride: int, first: int, patches: SingleArray) -> None:
-    columns, run, margin = picture.shape[1] // channels // stride, side * channels, (side - 1) // 2
-    for patch in range(len(patches)):
-        start = (patch % columns * stride - margin) * channels
-        for line in range(side):
-            y, out = (first + patch // columns) * stride + line - margin, patches[patch, line * run : (line + 1) * run]
-            if 0 <= y < len(picture) and start >= 0 and start + run <= picture.shape[1]:
-                source = picture[y, start : start + run]
-                for k in range(run):
-                    out[k] = source[k]
-            else:
-                for k in range(run):
-                    out[k] = picture[y, start + k] if 0 <= y < len(picture) and 0 <= start + k < picture.shape[1] else 0

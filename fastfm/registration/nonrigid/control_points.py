@@ -4,6 +4,7 @@ import numpy as np
 
 from fastfm.core.arrays import FloatArray, IntArray, SingleArray
 from fastfm.core.records import record
+from fastfm.geometry.point_sets import squared_distances
 from fastfm.registration.nonrigid.reference import Reference
 
 FLIP = np.array([-1.0, 1.0, 1.0])
@@ -37,8 +38,8 @@ def choose_control_points(reference: Reference, mirror: IntArray) -> ControlPoin
     vertices = np.array([half[chosen], mirror[half[chosen]]], np.int32)
 
     at = places[vertices.ravel()]
-    apart = (at**2).sum(1) - 2 * at[: len(chosen)] @ at.T
-    candidates = np.argpartition(apart, _CANDIDATES, axis=1)[:, :_CANDIDATES][nearest]
+    apart = (squared_distances(block, at) for block in np.array_split(at[: len(chosen)], len(chosen) // 64 + 1))
+    candidates = np.vstack([np.argpartition(rows, _CANDIDATES)[:, :_CANDIDATES].copy() for rows in apart])[nearest]
     neighbours = np.empty((len(points), _NEIGHBOURS), np.int32)
     shares = np.empty(neighbours.shape, np.float32)
     # A vertex on the midline is as near to a control point as to its twin; rounding must not be left to choose.

@@ -14,7 +14,7 @@ _BLOCK = 256  # vertices, whose rows stay in the processor's cache
 @record
 class Spline:
     among: FloatArray  # (p + 4, p + 4), the kernel between the points of the mean, bordered by their coordinates
-    to_vertices: SingleArray  # (n, p + 4)
+    to_vertices: SingleArray  # (p + 4, n)
     points: FloatArray  # (p, 3)
     vertices: FloatArray  # (n, 3)
 
@@ -23,7 +23,7 @@ class Spline:
         variances = (np.nan_to_num(points.uncertainty, nan=1.0, posinf=100.0) / RADIUS_PER_SIGMA) ** 2
         system = self.among + np.diag(np.pad(_SMOOTHING * variances, (0, 4)))
         weights = np.linalg.solve(system, np.pad(points.points - self.points, ((0, 4), (0, 0))))
-        return self.vertices + self.to_vertices @ weights.astype(np.float32)
+        return self.vertices + np.vecmat(weights.T.astype(np.float32), self.to_vertices).T
 
 
 def prepare_spline(points: FloatArray, vertices: FloatArray) -> Spline:
@@ -33,4 +33,4 @@ def prepare_spline(points: FloatArray, vertices: FloatArray) -> Spline:
     among = np.pad(rows(points), ((0, 4), (0, 0)))
     among[-4:] = among[:, -4:].T
     blocks = np.array_split(vertices, len(vertices) // _BLOCK + 1)
-    return Spline(among, np.concatenate([rows(block).astype(np.float32) for block in blocks]), points, vertices)
+    return Spline(among, np.hstack([rows(block).T.astype(np.float32, "C") for block in blocks]), points, vertices)

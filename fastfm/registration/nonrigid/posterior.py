@@ -8,12 +8,13 @@ rows alone, and is solved for exactly by the Woodbury identity.
 
 import numpy as np
 
-from fastfm.core.arrays import FloatArray, SingleArray
+from fastfm.core.arrays import FloatArray, IntArray, SingleArray
 from fastfm.core.kernel import kernel
 from fastfm.core.records import record
+from fastfm.core.vectors import unsigned
 from fastfm.registration.nonrigid.covariance import Covariance, DeformationPrior
 from fastfm.registration.nonrigid.observations import by_parity, by_side
-from fastfm.statistics.inversion import invert_definite
+from fastfm.statistics.inversion import invert_definite, solve_definite
 
 UNSEEN = 1e4  # mm², the variance of an observation that was not made
 
@@ -44,13 +45,9 @@ def posterior_mean(process: GaussianProcess, observed: FloatArray, extra: FloatA
     pulls = np.zeros(observed.shape)
     _symmetric_products(process.inverse, by_parity(observed), pulls)
     sides, noisy = np.nonzero(extra)
-    signs = 1.0 - 2 * sides
-    rows = process.inverse.take(noisy, axis=1)
-    among = rows.take(noisy, axis=2)
-    system = among[0] + among[1] * signs * signs[:, None]
-    system[np.diag_indices(len(noisy))] += 4 / extra[sides, noisy]
-    errors = np.linalg.solve(system, 2 * by_side(pulls)[sides, noisy])
-    pulls -= np.array([errors @ rows[0], errors * signs @ rows[1]]) / 2
+    signs, system = 1.0 - 2 * sides, np.empty((len(noisy), len(noisy)))
+    errors = 2 * by_side(pulls)[sides, noisy]
+    _woodbury(process.inverse, noisy.astype(np.int32), signs, 4 / extra[sides, noisy], system, errors, pulls)
     explained = observed.copy()
     explained[sides, noisy] -= errors
     shifts = np.empty(process.sideways.shape[:2])
@@ -82,3 +79,23 @@ def _products(matrices: SingleArray, vectors: FloatArray, products: FloatArray) 
             for j in range(matrices.shape[2]):
                 total += matrices[which, i, j] * vectors[which, j]
             products[which, i] = total
+
+
+@kernel
+def _woodbury(
+    inverse: FloatArray, noisy: IntArray, signs: FloatArray, precisions: FloatArray, factor: FloatArray,
+    errors: FloatArray, pulls: FloatArray,
+) -> None:  # fmt: skip
+    """Solve for the `errors` of the `noisy` observations by Cholesky's method, and take them out of the `pulls`."""
+    count = len(noisy)
+    for i in range(count):
+        even, odd = inverse[0, noisy[i]], inverse[1, noisy[i]]
+        for j in range(i + 1):
+            factor[i, j] = even[unsigned(noisy[j])] + signs[i] * signs[j] * odd[unsigned(noisy[j])]
+        factor[i, i] += precisions[i]
+    solve_definite(factor, errors)
+    for i in range(count):
+        for parity in range(2):
+            line, pull, amount = inverse[parity, noisy[i]], pulls[parity], errors[i] * (signs[i] if parity else 1) / 2
+            for j in range(len(pull)):
+                pull[j] -= amount * line[j]

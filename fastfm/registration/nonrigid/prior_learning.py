@@ -8,8 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastfm.core.arrays import BoolArray, FloatArray
+from fastfm.core.arrays import BoolArray, FloatArray, SingleArray
 from fastfm.core.records import record
+from fastfm.execution.array_cache import cached_arrays
 from fastfm.geometry.landmark_set import RADIUS_PER_SIGMA, Landmarks, mirror_order
 from fastfm.geometry.mesh import Mesh, vertex_normals
 from fastfm.geometry.point_sets import symmetrised
@@ -25,7 +26,7 @@ from fastfm.registration.nonrigid.gaussian_process import (
 from fastfm.registration.nonrigid.interpolation import prepare_spline
 from fastfm.registration.nonrigid.observations import ObservationPoints, place_observations
 from fastfm.registration.nonrigid.occlusion import find_occlusions
-from fastfm.registration.nonrigid.posterior import prepare_process
+from fastfm.registration.nonrigid.posterior import GaussianProcess, prepare_process
 from fastfm.registration.nonrigid.projection import project_along_normals
 from fastfm.registration.nonrigid.ray_casting import Surface
 from fastfm.registration.nonrigid.recipe_choice import choose_recipe, recipe_for
@@ -47,9 +48,16 @@ class _TrainingSample:
     points: Landmarks  # with the semilandmarks
 
 
-def prepare_prior(prior: DeformationPrior, template: Template) -> PreparedPrior:
-    reference, observations, covariance = _lay_out(prior, template)
-    return PreparedPrior(prior, reference, observations, prepare_process(covariance, prior))
+def prepare_prior(prior: DeformationPrior, template: Template, name: str | None = None) -> PreparedPrior:
+    """With a `name` for the two, the process is kept in the user's cache folder."""
+    reference, observations = _lay_out(prior, template)
+
+    def matrices() -> tuple[FloatArray, SingleArray]:
+        process = prepare_process(_covariance(prior, template, reference, observations), prior)
+        return process.inverse, process.sideways
+
+    process = GaussianProcess(*(cached_arrays(name, 2, matrices) if name else matrices()))
+    return PreparedPrior(prior, reference, observations, process)
 
 
 def learn_prior(
@@ -84,11 +92,15 @@ def _mean(samples: Sequence[_TrainingSample], template: Template) -> FloatArray:
     return symmetrised(np.mean([sample.vertices for sample in samples], axis=0), template.mirror)
 
 
-def _lay_out(prior: DeformationPrior, template: Template) -> tuple[Reference, ObservationPoints, Covariance]:
+def _lay_out(prior: DeformationPrior, template: Template) -> tuple[Reference, ObservationPoints]:
     reference, labels = Reference(Mesh(prior.reference, template.triangles)), template.labels + prior.semilandmarks
-    observations = place_observations(reference, prior.control_points, prior.landmarks, labels, len(template.labels))
-    named = dict(zip(template.labels, prior.landmarks, strict=False))
-    return reference, observations, Covariance(reference, observations, named, prior.recipe)
+    return reference, place_observations(reference, prior.control_points, prior.landmarks, labels, len(template.labels))
+
+
+def _covariance(
+    prior: DeformationPrior, template: Template, reference: Reference, observations: ObservationPoints
+) -> Covariance:
+    return Covariance(reference, observations, dict(zip(template.labels, prior.landmarks, strict=False)), prior.recipe)
 
 
 def _as_surface(reference: Reference, sample: _TrainingSample) -> Surface:
@@ -134,7 +146,8 @@ def _recipe(prior: DeformationPrior, samples: Sequence[_TrainingSample], templat
     few, named = np.flatnonzero(seen)[::_THINNING], np.s_[: len(template.labels)]
     controls = replace(prior.control_points, vertices=prior.control_points.vertices[:, few])
     plain = replace(prior, landmarks=prior.landmarks[named], semilandmarks=(), control_points=controls)
-    reference, observations, covariance = _lay_out(plain, template)
+    reference, observations = _lay_out(plain, template)
+    covariance = _covariance(plain, template, reference, observations)
     marks = (observe_landmarks(observations, plain.landmarks, sample.points) for sample in samples)
     observed, variances = map(np.array, zip(*marks, strict=True))
     observed[..., : len(few)] = [reference.heights(sample.vertices)[controls.vertices] for sample in samples]

@@ -19,7 +19,7 @@ _STEPS = 48
 _ARRIVED = -9  # in place of a half-edge
 _WALKS = 500  # at a time, whose part of the surface stays in the processor's cache
 _BARRED = np.where(np.eye(4, 3), np.inf, 0.0)  # by the edge of entry, of which there may be none
-_NEAR = 6.0  # mm
+_NEAR, _ENOUGH = 6.0, 1.0  # mm
 _QUERIES = 8000  # of the tree in one registration, about
 
 
@@ -41,7 +41,7 @@ class Surface:
     def near(self, points: FloatArray, vertices: IntArray) -> IntArray:
         """A triangle near each of `points`, where the template's `vertices` are thought to lie; -1 for none."""
         if isinstance(self.index, TriangleTree):
-            return closest_points(points, self.index, reach=_NEAR).triangle
+            return closest_points(points, self.index, reach=_NEAR, enough=_ENOUGH).triangle
         return self.index[vertices]
 
     def cast(self, points: FloatArray, directions: FloatArray, start: IntArray) -> Hits:

@@ -52,8 +52,10 @@ def choose_recipe(
     """
     bold, cautious = (covariance.between(recipe_for(end), None, tilts, np.empty(0))[0][0] for end in (0, 1))
     columns, misses = np.unique(observations.columns, axis=0), []
+    wanted = np.eye(len(noise))[:, columns.ravel()]  # of the inverse
     for caution in _CAUTIONS:
-        rows = np.linalg.inv((1 - caution) * bold + caution * cautious + np.diag(noise))[columns]
+        blend = (1 - caution) * bold + caution * cautious + np.diag(noise)
+        rows = np.linalg.solve(blend, wanted).T.reshape(*columns.shape, -1)
         own = np.take_along_axis(rows, columns[:, None], axis=2)
         held_out = np.linalg.solve(own, rows @ (symmetric - symmetric.mean(0)).T)
         # The median, since a patient or a cry in the cohort must not set the amplitudes.

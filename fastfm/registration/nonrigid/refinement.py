@@ -10,9 +10,9 @@ from fastfm.core.arrays import BoolArray, FloatArray, IntArray
 from fastfm.core.errors import ScanError
 from fastfm.core.records import record
 from fastfm.core.verdict import Verdict
+from fastfm.execution.digests import digest
 from fastfm.geometry.landmark_set import Landmarks
 from fastfm.geometry.point_sets import squared_distances
-from fastfm.io.array_archive import record_digest
 from fastfm.landmarks.face import Face
 from fastfm.registration.nonrigid.checks import MIDDLE, Evidence, judge
 from fastfm.registration.nonrigid.covariance import DeformationPrior
@@ -62,18 +62,19 @@ class _ByContent:
     digest: str
     prior: DeformationPrior = field(compare=False)
     template: Template = field(compare=False)
+    cache: bool = field(compare=False)
 
 
 @lru_cache(maxsize=1)
 def _prepared(same: _ByContent) -> PreparedPrior:
-    """It costs as much as several faces and is too large to store, so each process makes it once."""
-    return prepare_prior(same.prior, same.template)
+    """It costs as much as several faces. Only a prior of aggregates alone is kept outside its model."""
+    return prepare_prior(same.prior, same.template, same.digest if same.cache and same.prior.modes is None else None)
 
 
 @lru_cache(maxsize=1)
-def _tools(prior: DeformationPrior, template: Template) -> _Tools:
-    digest = record_digest(prior) + record_digest(replace(template, coverage=template.coverage[:0]))
-    prepared = _prepared(_ByContent(digest, prior, template))
+def _tools(prior: DeformationPrior, template: Template, cache: bool = True) -> _Tools:
+    content = digest(prior, replace(template, coverage=template.coverage[:0]))
+    prepared = _prepared(_ByContent(content, prior, template, cache))
     marks = dict(zip(template.labels, prior.landmarks, strict=False))
     spline = prepare_spline(prior.landmarks, prior.reference) if prior.semilandmarks else None
     return _Tools(
@@ -85,13 +86,14 @@ def _tools(prior: DeformationPrior, template: Template) -> _Tools:
 
 
 def refine_registration(
-    face: Face, start: Registration | None, prior: DeformationPrior, template: Template
+    face: Face, start: Registration | None, prior: DeformationPrior, template: Template, *, cache: bool = True
 ) -> Registration:
     """Fit the reference to `face`, project it onto the scan, and check the result.
 
     Its conformal registration is the `start`, unless the prior has semilandmarks, which give a better one.
+    A prior that is new is not worth a place in the `cache` on disk.
     """
-    tools, points = _tools(prior, template), _points(face)
+    tools, points = _tools(prior, template, cache), _points(face)
     reference, surface = tools.prepared.reference, scan_surface(face.mesh)
     under = np.full(len(prior.reference), -1, np.int32)
     if tools.spline:

@@ -11,6 +11,7 @@ import numpy as np
 from fastfm.core.arrays import BoolArray, FloatArray, IntArray
 from fastfm.core.errors import CohortError
 from fastfm.core.records import record
+from fastfm.geometry.delaunay import delaunay
 from fastfm.geometry.lattice import lattice_points, lattice_triangles
 from fastfm.geometry.mesh import Mesh, lengths, triangle_areas
 from fastfm.geometry.point_location import index_points, locate
@@ -120,9 +121,7 @@ def _evenly(line: FloatArray, surface: LatticeSurface, edge: float) -> FloatArra
 
 def _triangulate(uv: FloatArray, outline: int) -> IntArray:
     """Delaunay's triangles, less those in the bays of the outline: they run against the order of its points."""
-    from scipy.spatial import Delaunay
-
-    triangles = np.asarray(Delaunay(uv).simplices, np.int32)  # anticlockwise
+    triangles = delaunay(uv)
     a, b, c = triangles.T
     against = (a > b).astype(np.int8) + (b > c) + (c > a) == 2
     return triangles.compress(~(against & (a < outline) & (b < outline) & (c < outline)), axis=0)

@@ -1,0 +1,49 @@
+"""A forked worker has all that its first function held, so later functions need only point to those records."""
+
+import dataclasses
+import io
+import pickle
+from collections.abc import Callable, Mapping
+from typing import Any
+
+_inherited: dict[int, object] = {}  # in a worker
+
+
+def heirlooms(function: object) -> dict[int, object]:
+    """The records among a partial's arguments and their fields, by the address that they have in a fork too."""
+    held = (each for one in getattr(function, "args", ()) for each in (one, *getattr(one, "__dict__", {}).values()))
+    return {id(each): each for each in held if dataclasses.is_dataclass(each) and type(each).__hash__}
+
+
+def inherit(function: object) -> None:
+    _inherited.update(heirlooms(function))
+
+
+@dataclasses.dataclass(frozen=True)
+class Bequest:
+    """Arrives in the worker as the `function`, with the worker's own copies of the `known` records."""
+
+    function: Callable[[Any], Any]
+    known: Mapping[int, object]
+
+    def __call__(self, item: object) -> Any:
+        return self.function(item)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        known, content = self.known, io.BytesIO()
+
+        class Pointing(pickle.Pickler):
+            def persistent_id(self, value: object) -> int | None:
+                return id(value) if id(value) in known else None
+
+        Pointing(content, pickle.HIGHEST_PROTOCOL).dump(self.function)
+        return _Resolving.restored, (content.getvalue(),)
+
+
+class _Resolving(pickle.Unpickler):
+    def persistent_load(self, address: int) -> object:
+        return _inherited[address]
+
+    @classmethod
+    def restored(cls, content: bytes) -> object:
+        return cls(io.BytesIO(content)).load()
