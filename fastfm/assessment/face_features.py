@@ -6,8 +6,9 @@ from numpy.typing import NDArray
 from fastfm.assessment.case import Case
 from fastfm.assessment.chart import Chart
 from fastfm.assessment.expressions import Expression, moved_landmarks, moved_regions
-from fastfm.core.arrays import BoolArray, FloatArray
+from fastfm.core.arrays import KERNEL_LAYOUT, BoolArray, FloatArray
 from fastfm.core.errors import ScanError
+from fastfm.core.kernel import kernel
 from fastfm.core.records import record
 from fastfm.geometry.mesh import lengths
 from fastfm.geometry.point_sets import Similarity
@@ -42,11 +43,11 @@ def observe(case: Case, chart: Chart, expressions: tuple[Expression, ...] = ()) 
         bins, seen = _cells_of(chart, usable)
         if seen[face].mean() >= LEAST_CELLS:
             anchor_bins, anchors = bins, seen
-    centroids = _means(anchor_bins, np.vstack([vertices.T, chart.mean.T]), len(seen))[face][anchors[face]]
-    to_chart = align_robustly(centroids[:, :3], centroids[:, 3:])
+    own, usual = (_means(anchor_bins, points, len(seen))[face][anchors[face]] for points in (vertices, chart.mean))
+    to_chart = align_robustly(own, usual)
 
     rise = np.einsum("nd,nd->n", to_chart(vertices) - chart.mean, chart.normals)
-    cells = np.where(seen, _means(bins, rise[None], len(seen))[:, 0], np.nan)
+    cells = np.where(seen, _means(bins, rise[:, None], len(seen))[:, 0], np.nan)
     still = ~moved_landmarks(expressions, chart.labels)
     known = case.landmarks.measured & still
     offsets = np.where(known[:, None], to_chart(case.landmarks.points) - chart.landmarks, np.nan)[chart.central]
@@ -61,9 +62,20 @@ def _cells_of(chart: Chart, usable: BoolArray) -> tuple[NDArray[np.intp], BoolAr
     return bins, (np.bincount(bins, minlength=len(sizes)) >= _LEAST_OF_CELL * sizes)[1:]
 
 
-def _means(bins: NDArray[np.intp], rows: FloatArray, cells: int) -> FloatArray:
-    sums = np.column_stack([np.bincount(bins, row, cells + 1) for row in rows])
-    return np.asarray(sums / np.maximum(np.bincount(bins, minlength=cells + 1), 1)[:, None])[1:]
+def _means(bins: NDArray[np.intp], values: FloatArray, cells: int) -> FloatArray:
+    sums = np.zeros((cells + 1, values.shape[1] + 1))
+    _sum_by_bin(bins, np.require(values, np.float64, KERNEL_LAYOUT), sums)
+    return np.asarray(sums[1:, :-1] / np.maximum(sums[1:, -1:], 1))
+
+
+@kernel
+def _sum_by_bin(bins: NDArray[np.intp], values: FloatArray, sums: FloatArray) -> None:
+    """The last column counts. Bin 0 is left out."""
+    for v in range(len(bins)):
+        if 0 < bins[v] < len(sums):
+            for column in range(values.shape[1]):
+                sums[bins[v], column] += values[v, column]
+            sums[bins[v], values.shape[1]] += 1
 
 
 def align_robustly(points: FloatArray, target: FloatArray) -> Similarity:

@@ -14,7 +14,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core.caching import FunctionCache
+from llvmlite import binding
+from numba.core.caching import CompileResultCacheImpl, FunctionCache
 from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -59,11 +60,28 @@ def _source_digest(name: str) -> str:
     return summary.hexdigest()[:12]
 
 
+class _QuickResults(CompileResultCacheImpl):  # type: ignore[misc]
+    """Numba keeps each kernel's LLVM code too, for other kernels to call, and parsing it is half of the loading."""
+
+    def reduce(self, compiled: Any) -> Any:
+        (name, kind, (code, _)), *rest = super().reduce(compiled)
+        names_only = binding.parse_assembly(
+            f'define void @"{compiled.fndesc.llvm_cpython_wrapper_name}"() {{ ret void }}'
+        )
+        return (name, kind, (code, names_only.as_bitcode())), *rest
+
+    def rebuild(self, context: Any, payload: Any) -> Any:
+        if b"NRT_" in payload[0][2][0]:  # Numba's allocator, which takes 20 ms to set up
+            rtsys.initialize(context)
+        return super().rebuild(context, payload)
+
+
 class _QuickCache(FunctionCache):  # type: ignore[misc]
     """With `cache=True`, Numba imports all that it can compile before it loads a kernel: 0.2 s of every start."""
 
+    _impl_class = _QuickResults
+
     def load_overload(self, signature: Any, context: Any) -> Any:
-        rtsys.initialize(context)
         with contextlib.suppress(OSError):
             return self._load_overload(signature, context)
         return None

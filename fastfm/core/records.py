@@ -14,8 +14,21 @@ def record(kind: type[Record]) -> type[Record]:
     """A frozen dataclass that is compared by identity, since arrays have no plain equality."""
     if "__repr__" not in vars(kind):
         kind.__repr__ = brief_repr  # type: ignore[method-assign]
-    kind.__doc__ = kind.__doc__ or kind.__name__  # making one up would take a third of the time
-    return dataclasses.dataclass(frozen=True, eq=False, repr=False)(kind)
+    # `dataclass` would write a description and two refusals for each class, which slows every start.
+    kind.__doc__ = kind.__doc__ or kind.__name__
+    kind = dataclasses.dataclass(eq=False, repr=False)(kind)
+    kind.__setattr__, kind.__delattr__ = _set_once, _refuse  # type: ignore[method-assign, assignment]
+    return kind
+
+
+def _set_once(value: Any, name: str, item: object) -> None:
+    if name in (own := value.__dict__) or name not in value.__dataclass_fields__:
+        _refuse(value, name)
+    own[name] = item
+
+
+def _refuse(_: object, name: str) -> None:
+    raise dataclasses.FrozenInstanceError(f"cannot change {name!r}")
 
 
 def brief_repr(value: Any) -> str:

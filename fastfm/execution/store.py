@@ -87,7 +87,7 @@ class Slot:
 
     def beside(self, name: str) -> "Slot":
         """The place of something that follows from this result, and is kept as long."""
-        return Slot(self.path and self.path.with_suffix(f".{name}.npz"))
+        return Slot(self.path and self.path.with_suffix(f".{name}.npy"))
 
     def kept(self, value: Value) -> Kept[Value]:
         """A handle on `value`, which has been put here."""
@@ -95,7 +95,7 @@ class Slot:
 
     @staticmethod
     def _refusal(path: Path) -> Path:
-        return path.with_suffix(".failed.npz")
+        return path.with_suffix(".failed.npy")
 
 
 @dataclass
@@ -119,7 +119,7 @@ class Store:
         if self.folder is None:
             return Slot()
         self._used.add(name := self.name(*inputs))
-        return Slot(self.folder / f"{name}.npz")
+        return Slot(self.folder / f"{name}.npy")
 
     def prune(self) -> None:
         """Remove all that this run has not asked for, such as the faces of scans that have gone."""

@@ -186,15 +186,16 @@ def _area_vectors(vertices: FloatArray, triangles: IntArray, vectors: FloatArray
 def _renumber(triangles: IntArray, kept: BoolArray, new: IntArray, result: IntArray, old: IntArray) -> int:
     for t in range(len(triangles)):
         if kept[t]:
-            new[triangles[t, 0]], new[triangles[t, 1]], new[triangles[t, 2]] = 1, 1, 1
+            a, b, c = row(triangles, t)
+            new[unsigned(a)] = new[unsigned(b)] = new[unsigned(c)] = 1
     count = 0
     for v in range(len(new)):
-        old[count], new[v], count = v, count, count + new[v]
+        old[unsigned(count)], new[v], count = v, count, count + new[v]
     written = 0
     for t in range(len(triangles)):
         if kept[t]:
-            for corner in range(3):
-                result[written, corner] = new[triangles[t, corner]]
+            a, b, c = row(triangles, t)
+            set_row(result, written, (new[unsigned(a)], new[unsigned(b)], new[unsigned(c)]))
             written += 1
     return count
 

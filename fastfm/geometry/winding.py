@@ -10,6 +10,7 @@ from fastfm.geometry.topology import connected_parts, part_sizes
 
 _DECISIVE_CONVEXITY = 0.1
 _SMALL_PART = 1000  # triangles
+_STEP = 5  # of a part that is not small, one triangle in so many shows how it bulges
 
 
 def turned(mesh: Mesh, which: BoolArray | bool = True) -> Mesh:
@@ -26,15 +27,16 @@ def against_their_part(mesh: Mesh, twins: IntArray, miswound: BoolArray) -> Bool
     return np.asarray(sides != second_side_wins[parts])
 
 
-def convexities(mesh: Mesh, parts: IntArray) -> FloatArray:
+def convexities(mesh: Mesh, parts: IntArray, step: int = 1) -> FloatArray:
     """How each part bulges, shape (p,): 1 for a sphere wound outward, 0 for a plane, negative if wound inward.
 
     It is the signed volume about the part's own centre, over the most that its area and spread allow.
+    One triangle in `step` counts.
     """
     sums = np.zeros((int(parts.max()) + 1, 9))
-    first = np.empty(len(sums), np.int32)
-    first[parts] = mesh.triangles[:, 0]
-    _moments(mesh.vertices, mesh.triangles, parts, mesh.vertices.take(first, axis=0), sums)
+    first, triangles, parts = np.zeros(len(sums), np.int32), mesh.triangles[::step].copy(), parts[::step].copy()
+    first[parts] = triangles[:, 0]
+    _moments(mesh.vertices, triangles, parts, mesh.vertices.take(first, axis=0), sums)
     means = sums / np.maximum(sums[:, :1], 1e-300)
     centre, normal = means[:, 3:6], means[:, 6:9]
     spread = np.sqrt(np.maximum(means[:, 2] - (centre * centre).sum(1), 1e-300))
@@ -47,7 +49,8 @@ def inward_parts(mesh: Mesh, parts: IntArray) -> BoolArray:
     A flat part says nothing, and a small one may well be hollow, as the inside of a nostril is:
     both are taken to be wound as most of the mesh is.
     """
-    convexity, sizes = convexities(mesh, parts), part_sizes(parts)
+    sizes = part_sizes(parts)
+    convexity = convexities(mesh, parts, _STEP if sizes.max() > 10 * _SMALL_PART else 1)
     speaks = (np.abs(convexity) > _DECISIVE_CONVEXITY) & (sizes >= min(_SMALL_PART, sizes.max() / 10))
     return np.where(speaks, convexity < 0, convexity @ sizes < 0)
 

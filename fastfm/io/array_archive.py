@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
+from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from fastfm.core.arrays import KERNEL_LAYOUT
@@ -55,17 +56,29 @@ def digest_arrays(arrays: Arrays) -> str:
 
 
 def save_record(path: PathLike, record: object) -> None:
-    """Write an .npz file, atomically. It holds one structured array, since each further member takes time."""
-    arrays, content = flatten(record), io.BytesIO()
-    joined = np.array(tuple(arrays.values()), [(name, array.dtype, array.shape) for name, array in arrays.items()])
-    np.savez(content, allow_pickle=False, fields=joined)
-    write_atomically(path, content.getvalue())
+    """Write an .npy file of one structured array, atomically. A checksum follows it."""
+    arrays, header = flatten(record), io.BytesIO()
+    layout = np.dtype([(name, array.dtype, array.shape) for name, array in arrays.items()], align=True)
+    npy.write_array_header_2_0(header, {"descr": layout.descr, "fortran_order": False, "shape": ()})
+    words = np.zeros((header.tell() + layout.itemsize + 7) // 8 + 1, np.uint64)
+    words.data.cast("B")[: header.tell()] = header.getvalue()
+    joined: NDArray[Any] = np.ndarray((), layout, words, header.tell())
+    for name, array in arrays.items():
+        joined[name] = array
+    words[-1] = words.sum()
+    write_atomically(path, words.data)
 
 
-def load_record(path: PathLike, kind: type[Archived]) -> Archived:
-    with reading(Path(path), "a stored result"), Path(path).open("rb") as file, np.load(file) as archive:
-        joined = archive["fields"]
-        return restore(kind, {name: joined[name].copy() for name in joined.dtype.names})
+def load_record(path: PathLike, kind: type[Archived], *, mapped: bool = False) -> Archived:
+    """If `mapped` into memory, its arrays are shared by all processes that load it."""
+    with reading(Path(path), "a stored result"), Path(path).open("rb") as file:
+        words = np.memmap(path, np.uint64, "c") if mapped else np.fromfile(path, np.uint64)
+        if words[:-1].sum() != words[-1]:
+            raise ValueError("the checksum differs")
+        npy.read_magic(file)
+        layout = npy.read_array_header_2_0(file)[2]
+        joined: NDArray[Any] = np.ndarray((), layout, words, file.tell())
+        return restore(kind, {name: joined[name] for name in layout.names or ()})
 
 
 @cache

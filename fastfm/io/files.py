@@ -90,7 +90,7 @@ def read_text(path: Path) -> str:
     return str(text)
 
 
-def write_atomically(path: PathLike, content: bytes, *, overwrite: bool = True) -> None:
+def write_atomically(path: PathLike, content: bytes | memoryview, *, overwrite: bool = True) -> None:
     """Whoever opens `path` finds the old file or the whole new one. Missing folders are made."""
     path = Path(path)
     if not overwrite and path.exists() and not (path.is_file() and path.read_bytes() == content):

@@ -33,6 +33,7 @@ from fastfm.statistics.procrustes import align
 
 _POSING = 4  # given points that can stand in for the search
 _ELSEWHERE = 40.0  # mm; given points this far from the found ones are not on the same face
+_TELLING = 1000  # vertices
 _LEEWAY = 1.2  # by which the cubes of a thinned scan may turn out larger than was meant
 NO_FACE = "no face was found on the surface"
 _INWARD = "turned inward winding (a mirrored export has it too, and swaps left and right: see --mirrored)"
@@ -185,13 +186,19 @@ def _prepare(
         mended + tuple(note for note, holds in notes.items() if holds),
         reading.units,
         searching.refine,
-        hashlib.sha256(mesh.vertices.data).hexdigest(),
+        fingerprint_of(mesh),
         may_be_mirrored=(inward or swapped) and mirrored is None,
         ras=saved.ras,
         semilandmarks=located.finding.semilandmarks and located.finding.semilandmarks.moved(to_face),
         head=head,
         cut=cut,
     )
+
+
+def fingerprint_of(mesh: Mesh) -> str:
+    """Some of its vertices tell a scan from every other, and the sum of all tells it from an edited copy."""
+    some, total = mesh.vertices[:: len(mesh.vertices) // _TELLING + 1], mesh.vertices.view(np.uint64).sum()
+    return hashlib.sha256(some.tobytes() + total.tobytes()).hexdigest()
 
 
 def prepare_example(

@@ -72,10 +72,10 @@ def find(surface: IndexedScan, landmarker: Landmarker, *, refine: bool, least: f
 
 def _plain_face(surface: IndexedScan, landmarker: Landmarker) -> Finding | None:
     """The network needs only a rough frame, and the rough parts of most scans give it one."""
-    share, seen = best_placement(surface.survey(landmarker.spin), landmarker)
+    share, seen = best_placement(surface.survey(landmarker.spin), landmarker, hasty=True)
     if share < _PLAIN:
         return None
-    finding = _any_face(surface, regress(landmarker.shape_prior.shape, seen), landmarker)
+    finding = _any_face(surface, regress(landmarker.shape_prior.shape, seen, rough=True), landmarker)
     return finding if finding and finding.sure and not finding.verdict.doubts else None
 
 

@@ -58,8 +58,11 @@ def prior_covariance(shape: ShapeModel) -> FloatArray:
     return (flat.T * variances) @ flat
 
 
-def regress(shape: ShapeModel, seen: Observations, looseness: float = 1.0) -> ShapeEstimate:
-    """The most probable landmarks, under a prior whose variances are `looseness` times those of `shape`."""
+def regress(shape: ShapeModel, seen: Observations, looseness: float = 1.0, *, rough: bool = False) -> ShapeEstimate:
+    """The most probable landmarks, under a prior whose variances are `looseness` times those of `shape`.
+
+    A `rough` estimate has NaN for its deviations, which are half of the work.
+    """
     modes, variances = _modes_with_pose(shape)[0], np.append(looseness * shape.variances, _POSE_VARIANCES)
     pose = align(shape.mean, seen.points, 1 / ((seen.deviations**2).mean(1) + 9), scale=True)
     modes = modes @ (pose.scale * pose.rotation.T)
@@ -70,7 +73,11 @@ def regress(shape: ShapeModel, seen: Observations, looseness: float = 1.0) -> Sh
 
     flat = modes.reshape(len(modes), -1)
     points = start + (posterior.coefficients @ flat).reshape(-1, 3)
-    spread = ((posterior.covariance() @ flat) * flat).sum(0).reshape(-1, 3).mean(1)
+    spread = (
+        np.full(len(points), np.nan)
+        if rough
+        else ((posterior.covariance() @ flat) * flat).sum(0).reshape(-1, 3).mean(1)
+    )
     distance = (weights * residuals) @ (residuals - posterior.coefficients @ design)
     strangeness = float(distance / max(np.count_nonzero(weights) - len(_POSE_VARIANCES), 1))
     return ShapeEstimate(points, np.sqrt(spread), align(shape.mean, points, scale=True), strangeness)

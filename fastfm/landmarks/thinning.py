@@ -2,18 +2,15 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from fastfm.geometry.cleaning import Cleaned, check_content, clean_mesh, typical_edge_and_centre
 from fastfm.geometry.clustering import clustered
-from fastfm.geometry.mesh import Mesh, in_order_of_use, triangle_areas
-from fastfm.landmarks.units import guessed_units
+from fastfm.geometry.mesh import Mesh, in_order_of_use
+from fastfm.landmarks.units import guessed_units, side_of
 
 CUBE = 0.5  # mm. The mean of so little skin lies within a hundredth of a millimetre of it, except in creases.
 
 _FEWEST = 600_000  # triangles
 _GAIN = 6.0  # triangles to a cube's square, which thinning brings down to three
-_SAMPLE = 2000  # triangles
 
 
 def cube_for(mesh: Mesh, units: str) -> float:
@@ -21,12 +18,9 @@ def cube_for(mesh: Mesh, units: str) -> float:
     if len(mesh.triangles) < _FEWEST:
         return 0.0
     check_content(mesh)
-    chosen = np.random.default_rng(0).integers(len(mesh.triangles), size=_SAMPLE)
-    areas = np.nan_to_num(triangle_areas(Mesh(mesh.vertices, mesh.triangles[chosen])), posinf=0)
-    area = np.minimum(areas, 100 * np.median(areas)).mean()
-    guesses = guessed_units(float(np.sqrt(area * len(mesh.triangles))), units) if area else []
+    guesses = guessed_units(side, units) if (side := side_of(mesh)) else []
     cube = CUBE / guesses[0][1] if guesses else 0.0
-    return cube if cube**2 > _GAIN * area else 0.0
+    return cube if len(mesh.triangles) * cube**2 > _GAIN * side**2 else 0.0
 
 
 def clean_scan(mesh: Mesh, cube: float) -> Cleaned:

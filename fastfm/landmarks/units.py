@@ -9,14 +9,16 @@ SIZES = 0.58, 1.5  # of a real face against the landmarker's mean: less apart th
 
 # The side of a square with the scan's area, in mm: from half a newborn's face to a body on a table.
 SMALLEST_SIDE, _USUAL, _LARGEST = 55.0, 300.0, 3000.0
+_SAMPLE = 5000  # triangles, about
 _SLOW = 900.0  # a search of so much takes seconds, so it is tried last
 _ANY_SCALE = (240.0, 180.0, 320.0, 135.0, 420.0, 100.0, 560.0, 75.0, 750.0, 1000.0, 1300.0)
 
 
 def side_of(mesh: Mesh) -> float:
-    """Of a square with the mesh's area. A wall or floor of a few huge triangles says nothing about the units."""
-    areas = triangle_areas(mesh)
-    return float(np.sqrt(np.minimum(areas, 100 * np.median(areas[:: len(areas) // 500 | 1])).sum()))
+    """Of a square with about the mesh's area. A wall or floor of a few huge triangles says nothing of the units."""
+    some = Mesh(mesh.vertices, mesh.triangles[:: len(mesh.triangles) // _SAMPLE | 1])
+    areas = np.nan_to_num(triangle_areas(some), posinf=0)
+    return float(np.sqrt(len(mesh.triangles) * np.minimum(areas, 100 * np.sort(areas)[len(areas) // 2]).mean()))
 
 
 def usual_units(side: float, units: str) -> list[tuple[str, float]]:

@@ -12,7 +12,7 @@ from fastfm.assessment.reference_screening import Shown, screen_cohort
 from fastfm.core.errors import CohortError, FastfmError, OptionError, ScanError
 from fastfm.core.mapper import Streamed
 from fastfm.core.names import listed
-from fastfm.execution.store import Slot
+from fastfm.execution.store import InMemory, Slot
 from fastfm.morphable.admission import Candidate
 from fastfm.morphable.building import build_face_model
 from fastfm.morphable.face_model import FaceModel
@@ -26,6 +26,7 @@ from fastfm.statistics.quality import MINIMUM_PEOPLE
 
 SAMPLE_SIZE = 64
 _FEW = 16  # suffice where semilandmarks start the fit, since the atlas then needs only their mean and its amplitudes
+_HELD = 128  # scans; so few stay in memory while the model is fitted, which reads each five times
 _SEARCHED = 4  # in samples: how far to look for faces that are not in doubt, once enough doubtful ones are at hand
 
 
@@ -148,7 +149,9 @@ def fit_model(
 ) -> FaceModel:
     """The model and its norms, from the registered `done`, each of which learns whether it is in."""
     registered = sorted((e for e in done.values() if e.registration), key=lambda e: (e.landmarked.fingerprint, e.id))
-    registered = as_people(registered)
+    registered, stored = as_people(registered), {scan.id: scan.registration for scan in registered}
+    if len(registered) <= _HELD:
+        registered = [replace(s, registration=InMemory(s.registration.load())) for s in registered if s.registration]
     candidates = [_candidate(scan, forced.get(scan.id)) for scan in registered]
     # One scan of no usual unit is in doubt and stays out, so it must not cost the model its millimetres.
     eligible = [
@@ -181,6 +184,7 @@ def fit_model(
     norms = learn_norms(Streamed(Scan.load_case, members), subjects, modelled.model.atlas, mapper=pipeline.map)
     one_each = list({scan.subject.person: scan.colouring for scan in members if scan.colouring}.values())
     colours = mean_colours((kept.load() for kept in one_each), atlas.template.mirror)
+    done |= {name: replace(done[name], registration=kept) for name, kept in stored.items()}
     return replace(modelled.model, norms=norms, colours=colours)
 
 

@@ -27,7 +27,7 @@ from fastfm.geometry.point_sets import Similarity
 from fastfm.io.files import checked_size, reading
 from fastfm.io.meshes.ply_elements import read_elements
 from fastfm.io.meshes.polygons import MAX_MESH_BYTES
-from fastfm.landmarks.face import Face
+from fastfm.landmarks.face import Face, fingerprint_of
 from fastfm.landmarks.units import MILLIMETRES
 from fastfm.morphable.face_model import FaceModel
 from fastfm.pipeline.scans import Scan
@@ -175,7 +175,7 @@ def _take(model: FaceModel, how: Preparation, keep_surface: bool, scan: Scan) ->
     to_face = align(unmirrored(mesh.landmarks.points), model.landmarker.mean, scale=not metric).after(unmirrored)
     laid = Mesh(to_face(mesh.vertices), triangles)
     surface = submesh(laid, triangles_within(laid, mesh.measured))[0]
-    fingerprint = hashlib.sha256(mesh.vertices.data).hexdigest()
+    fingerprint = fingerprint_of(mesh)
     landmarks = mesh.landmarks.moved(to_face)
     head = measure_head(surface, landmarks, level=how.head_level, metric=metric) if how.whole_head else None
     face = Face(surface, landmarks, to_face.inverse(), mesh.verdict, (), mesh.units, how.refine, fingerprint, head=head)

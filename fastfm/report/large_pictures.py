@@ -4,6 +4,7 @@ import numpy as np
 from PIL import Image
 
 from fastfm.core.arrays import BoolArray, FloatArray, SingleArray
+from fastfm.core.kernel import kernel
 from fastfm.geometry.landmark_set import Landmarks
 from fastfm.geometry.mesh import Mesh, lengths, submesh
 from fastfm.geometry.rasterising import rasterise
@@ -38,10 +39,10 @@ def face_pictures(
         if laid and mean:
             for part, where in (("completed", ~laid.measured), ("suspect", laid.is_suspect)):
                 _tint(pixels, depth, coarse, Mesh(laid.vertices, mean.triangles), where, TEMPLATE_COLOURS[part])
-        image, depth = _enlarged(pixels), (2 * depth).repeat(2, 0).repeat(2, 1)
+        pixels, depth = _enlarged(pixels), (2 * depth).repeat(2, 0).repeat(2, 1)
         if laid and mean:
-            _draw_grid(image, depth, view.project(segments.reshape(-1, 3)).reshape(-1, 2, 3))
-        points = view.project(landmarks.points)
+            _draw_grid(pixels, depth, view.project(segments.reshape(-1, 3)).reshape(-1, 2, 3))
+        image, points = Image.fromarray(pixels), view.project(landmarks.points)
         shown = mark(image, depth, points, [SOURCE_COLOURS[source] for source in landmarks.sources], radius=3)
         _name(image, points[:, :2], landmarks, shown)
         name_sides(image, view.rotation[0, 0], view.rotation[2, 0])
@@ -53,12 +54,29 @@ def surface_pictures(scan: Mesh) -> list[Image.Image]:
     """Three views of a scan on which no face was found, so that its sides are not known."""
     posed = Mesh(likely_front(scan)(scan.vertices), scan.triangles)
     views = [look_at(posed.vertices[posed.triangles[:, 0]], yaw=yaw, size=_SIZE // 2) for yaw in (-110, 0, 110)]
-    return [_enlarged(shade(posed, view, scan.colours, two_sided=True)[0]) for view in views]
+    return [Image.fromarray(_enlarged(shade(posed, view, scan.colours, two_sided=True)[0])) for view in views]
 
 
-def _enlarged(pixels: Colours) -> Image.Image:
+def _enlarged(pixels: Colours) -> Colours:
     """The surface is drawn at half the size, where a pixel is still smaller than most scans' triangles."""
-    return Image.fromarray(pixels).resize((_SIZE, _SIZE), Image.Resampling.BILINEAR)
+    large = np.empty((2 * len(pixels), 2 * pixels.shape[1], 3), np.uint8)
+    _enlarge(
+        np.pad(pixels, ((1, 1), (1, 1), (0, 0)), "edge").reshape(len(pixels) + 2, -1), large.reshape(len(large), -1)
+    )
+    return large
+
+
+@kernel
+def _enlarge(padded: Colours, large: Colours) -> None:
+    """Bilinearly, in a fifth of Pillow's time."""
+    for y in range(len(large)):
+        near, far, out = padded[y // 2 + 1], padded[y // 2 + 2 * (y % 2)], large[y]
+        for x in range(len(out) // 6):
+            for channel in range(3):
+                at = 3 * x + channel
+                middle = 9 * np.int32(near[at + 3]) + 3 * np.int32(far[at + 3]) + 8
+                out[3 * x + at] = (middle + 3 * np.int32(near[at]) + far[at]) >> 4
+                out[3 * x + at + 3] = (middle + 3 * np.int32(near[at + 6]) + far[at + 6]) >> 4
 
 
 def _tint(pixels: Colours, depth: SingleArray, view: Viewpoint, laid: Mesh, where: BoolArray, colour: Colour) -> None:
@@ -72,14 +90,18 @@ def _tint(pixels: Colours, depth: SingleArray, view: Viewpoint, laid: Mesh, wher
     np.maximum(depth, nearness, out=depth)
 
 
-def _draw_grid(image: Image.Image, depth: SingleArray, segments: FloatArray) -> None:
+def _draw_grid(pixels: Colours, depth: SingleArray, segments: FloatArray) -> None:
     """Each of the projected `segments`, shape (s, 2, 3), is a few pixels long, and is drawn as that many dots."""
     columns, rows = np.rint(segments[:, 0, :2]).clip(0, _SIZE - 1).astype(np.intp).T
-    segments = segments[segments[:, 0, 2] > depth[rows, columns] - _SKIN * _SIZE, :, :2].astype(np.float32)
-    dots = np.rint(np.linspace(segments[:, 0], segments[:, 1], 6, endpoint=False)).clip(0, _SIZE - 1).astype(np.intp)
-    opacity = np.zeros((_SIZE, _SIZE), np.uint8)
-    opacity[dots[..., 1], dots[..., 0]] = 150
-    image.paste(TEMPLATE_COLOURS["template"], mask=Image.fromarray(opacity))
+    x, y = segments.compress(segments[:, 0, 2] > depth[rows, columns] - _SKIN * _SIZE, axis=0).T[:2].astype(np.float32)
+    columns, rows = (
+        np.rint(np.linspace(*ends, 6, endpoint=False)).clip(0, _SIZE - 1).astype(np.intp) for ends in (x, y)
+    )
+    dots = 3 * (_SIZE * rows + columns)
+    for channel, level in enumerate(TEMPLATE_COLOURS["template"]):
+        pixels.put(
+            dots + channel, np.rint(0.41 * np.arange(256) + 0.59 * level).astype(np.uint8)[pixels.take(dots + channel)]
+        )
 
 
 def _name(image: Image.Image, points: FloatArray, landmarks: Landmarks, shown: BoolArray) -> None:

@@ -56,4 +56,4 @@ def test_pruning_keeps_what_the_run_asked_for(tmp_path):
 
 def test_a_worker_that_cannot_see_the_store_ends_the_run(tmp_path):
     with pytest.raises(RunError, match="cannot see"):
-        Slot(tmp_path / "unmounted" / "a.npz").find(Value)
+        Slot(tmp_path / "unmounted" / "a.npy").find(Value)

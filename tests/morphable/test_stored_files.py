@@ -53,19 +53,19 @@ class Arrays:
     ],
 )
 def test_records_come_back_equal(tree, tmp_path):
-    save_record(tmp_path / "a.npz", tree)
-    assert repr(load_record(tmp_path / "a.npz", Tree)) == repr(tree)
+    save_record(tmp_path / "a.npy", tree)
+    assert repr(load_record(tmp_path / "a.npy", Tree)) == repr(tree)
 
 
 def test_arrays_keep_their_dtype_and_suit_kernels(tmp_path):
-    save_record(tmp_path / "a.npz", Arrays(dome(), (np.ones((2, 3), np.float16).T, np.zeros((0, 3), bool))))
-    back = load_record(tmp_path / "a.npz", Arrays)
+    save_record(tmp_path / "a.npy", Arrays(dome(), (np.ones((2, 3), np.float16).T, np.zeros((0, 3), bool))))
+    back = load_record(tmp_path / "a.npy", Arrays)
     assert record_digest(back.mesh) == record_digest(dome()) != record_digest(dome(seed=1))
     assert [(layer.dtype, layer.shape) for layer in back.layers] == [(np.float16, (3, 2)), (bool, (0, 3))]
     assert back.layers[0].flags.c_contiguous and back.layers[0].flags.writeable
-    (tmp_path / "a.npz").write_bytes((tmp_path / "a.npz").read_bytes()[:-30])
-    with pytest.raises(InputError, match=r"a\.npz: .*not that of a stored result"):
-        load_record(tmp_path / "a.npz", Arrays)
+    (tmp_path / "a.npy").write_bytes((tmp_path / "a.npy").read_bytes()[:-30])
+    with pytest.raises(InputError, match=r"a\.npy: .*not that of a stored result"):
+        load_record(tmp_path / "a.npy", Arrays)
 
 
 @pytest.fixture(scope="module")

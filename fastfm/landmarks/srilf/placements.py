@@ -37,7 +37,9 @@ def placements(mesh: Mesh, landmarker: Landmarker) -> Iterator[Observations]:
                 yield Observations.round(candidates.points[solution.chosen], np.where(found, spin.scatter, np.inf))
 
 
-def best_placement(rough: Survey, landmarker: Landmarker, among: BoolArray | None = None) -> tuple[float, Observations]:
+def best_placement(
+    rough: Survey, landmarker: Landmarker, among: BoolArray | None = None, *, hasty: bool = False
+) -> tuple[float, Observations]:
     """The share of the landmarks that the best solution includes, and where. It uses the samples `among`, or all."""
     spin, nowhere = landmarker.spin, Observations.round(landmarker.mean, np.full(len(landmarker.mean), np.inf))
     among = np.ones(len(rough.points), bool) if among is None else among
@@ -46,7 +48,7 @@ def best_placement(rough: Survey, landmarker: Landmarker, among: BoolArray | Non
     maps = rough.maps.compress(among, axis=1)
     peaks = find_peaks(maps, rough.points[among], rough.normals[among], int(spin.counts.max()))
     candidates = top_candidates(peaks, landmarker.shape_prior.kinds, spin.counts)
-    if not (solutions := search(candidates, landmarker)):
+    if not (solutions := search(candidates, landmarker, hasty=hasty)):
         return 0.0, nowhere
     found = solutions[0].chosen >= 0
     seen = Observations.round(candidates.points[solutions[0].chosen], np.where(found, spin.scatter, np.inf))

@@ -18,10 +18,10 @@ from fastfm.landmarks.landmarker import Landmarker
 from fastfm.landmarks.srilf.candidates import Candidates
 from fastfm.landmarks.srilf.inclusion import LARGEST, SMALLEST, grow, start_inclusion
 
-_SEEDS = 30_000  # tuples listed
+_SEEDS, _FEW = 30_000, 2000  # tuples listed, in full and in haste
 _GROWTHS = 400  # of which at most this many are grown,
 _AFTER_SUCCESS = 12  # and this many more once most landmarks are included
-_MOST = 0.6
+_MOST, _NEARLY_ALL = 0.6, 0.7
 _ANGLE = np.radians(40)
 _DEVIATIONS = 2.5
 _SHORTEST = 0.2  # of a pair, against the root-mean-square radius of the landmarks
@@ -34,21 +34,25 @@ class Solution:
     cost: float
 
 
-def search(candidates: Candidates, landmarker: Landmarker) -> list[Solution]:
-    """The plausible subsets of the candidates that were met, best first."""
-    work, seeds = start_inclusion(candidates, landmarker), _seeds(candidates, landmarker)
+def search(candidates: Candidates, landmarker: Landmarker, *, hasty: bool = False) -> list[Solution]:
+    """The plausible subsets of the candidates that were met, best first. If `hasty`, a nearly whole one is enough."""
+    work, seeds = start_inclusion(candidates, landmarker), _seeds(candidates, landmarker, _FEW if hasty else _SEEDS)
     solutions: list[Solution] = []
-    budget = _GROWTHS
+    budget, listed = _GROWTHS, len(seeds)
     while budget and len(seeds):
         chosen = np.empty(len(landmarker.labels), np.int32)
         included, cost = grow(work, seeds[0], chosen)
         seeds, budget = seeds[1:], budget - 1
         if included:
             solutions.append(Solution(chosen, included, cost))
+        if hasty and included > _NEARLY_ALL * len(chosen):
+            return solutions[-1:]
         if included > len(chosen) / 3:
             seeds = _promising(seeds, chosen.take(candidates.landmark) == np.arange(len(candidates.rank)))
         if included > _MOST * len(chosen):
             budget = min(budget, _AFTER_SUCCESS)
+    if hasty and listed == _FEW:
+        return search(candidates, landmarker)
     # The order of the slides' score, included + exp(-cost), whose second term would underflow.
     return sorted(solutions, key=lambda solution: (-solution.included, solution.cost))
 
@@ -83,13 +87,13 @@ def _pair_bounds(landmarker: Landmarker) -> FloatArray:
     return bounds
 
 
-def _seeds(candidates: Candidates, landmarker: Landmarker) -> IntArray:
+def _seeds(candidates: Candidates, landmarker: Landmarker, most: int = _SEEDS) -> IntArray:
     """The 4-tuples whose pairs all fit, shape (m, 4), best ranks first."""
     order = np.argsort(candidates.rank, kind="stable").astype(np.int32)
     fits, (low, high) = np.empty((len(order), len(order)), bool), np.empty((2, len(order), len(order)))
     ordered = candidates.landmark[order], candidates.points[order], candidates.normals[order]
     _pairs(*ordered, _pair_bounds(landmarker), fits, low, high)
-    seeds = np.empty((_SEEDS, 4), np.int32)
+    seeds = np.empty((most, 4), np.int32)
     return order.take(seeds[: _cliques(fits & fits.T, low, high, np.empty(len(order), np.int32), seeds)])
 
 

@@ -43,7 +43,7 @@ def sharpen(surface: IndexedScan, sighted: Sighted, landmarker: Landmarker) -> R
     """The landmarks among the `sighted` points, each weighed against its own regressor's view of a finer picture."""
     count, prior, stage = len(landmarker.labels), landmarker.shape_prior, landmarker.stages[-1]
     points, deviations = sighted.points[:count], sighted.deviations[:count, None]
-    whole = regress(prior.shape, Observations.round(points, deviations[:, 0]))
+    whole = regress(prior.shape, Observations.round(points, deviations[:, 0]), rough=True)
     close, presence = look_closely(surface.at(stage.pitch), replace(whole, points=points), prior, stage)
     offsets = np.einsum("lad,ld->la", close.axes, close.points - points)
     discord = np.mean(offsets**2 / (deviations**2 + close.deviations**2), axis=1, keepdims=True) / _DISCORD**2
@@ -60,5 +60,5 @@ def _steadied(estimate: ShapeEstimate, presence: FloatArray, surface: IndexedSca
     distances = closest_points(estimate.points, surface.fine).distances / estimate.pose.scale
     beyond = np.minimum(2 * (1 - presence), 1) * np.minimum(distances / _BEYOND, 1)
     seen = Observations.round(estimate.points, estimate.deviations * (1 + _DISTRUST * beyond))
-    moves = regress(prior.shape, seen).points - estimate.points
+    moves = regress(prior.shape, seen, rough=True).points - estimate.points
     return replace(estimate, points=estimate.points + beyond[:, None] * moves)

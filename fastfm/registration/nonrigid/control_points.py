@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from fastfm.core.arrays import FloatArray, IntArray, SingleArray
+from fastfm.core.arrays import KERNEL_LAYOUT, FloatArray, IntArray, SingleArray
+from fastfm.core.kernel import kernel
 from fastfm.core.records import record
+from fastfm.core.vectors import add, row, scaled, set_row
 from fastfm.geometry.point_sets import squared_distances
 from fastfm.registration.nonrigid.reference import Reference
 
@@ -51,11 +53,19 @@ def choose_control_points(reference: Reference, mirror: IntArray) -> ControlPoin
 
 
 def interpolate(control_points: ControlPoints, values: FloatArray) -> FloatArray:
-    """`values` at the control points, shape (2m, k), carried to every vertex."""
-    return np.asarray(
-        (control_points.shares[:, None] @ values.astype(np.float32).take(control_points.neighbours, axis=0))[:, 0],
-        float,
-    )
+    """Vectors at the control points, shape (2m, 3), carried to every vertex."""
+    carried, values = np.empty((len(control_points.shares), 3)), np.require(values, np.float64, KERNEL_LAYOUT)
+    _interpolate(control_points.neighbours, control_points.shares, values, carried)
+    return carried
+
+
+@kernel
+def _interpolate(neighbours: IntArray, shares: SingleArray, values: FloatArray, carried: FloatArray) -> None:
+    for v in range(len(carried)):
+        total = (0.0, 0.0, 0.0)
+        for k in range(shares.shape[1]):
+            total = add(total, scaled(row(values, neighbours[v, k]), shares[v, k]))
+        set_row(carried, v, total)
 
 
 def _farthest(places: FloatArray, priority: FloatArray, count: int) -> tuple[IntArray, IntArray]:

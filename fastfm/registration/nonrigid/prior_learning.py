@@ -8,9 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastfm.core.arrays import BoolArray, FloatArray, SingleArray
+from fastfm.core.arrays import BoolArray, FloatArray
 from fastfm.core.records import record
-from fastfm.execution.array_cache import cached_arrays
+from fastfm.execution.user_cache import cached
 from fastfm.geometry.landmark_set import RADIUS_PER_SIGMA, Landmarks, mirror_order
 from fastfm.geometry.mesh import Mesh, vertex_normals
 from fastfm.geometry.point_sets import symmetrised
@@ -52,12 +52,10 @@ def prepare_prior(prior: DeformationPrior, template: Template, name: str | None 
     """With a `name` for the two, the process is kept in the user's cache folder."""
     reference, observations = _lay_out(prior, template)
 
-    def matrices() -> tuple[FloatArray, SingleArray]:
-        process = prepare_process(_covariance(prior, template, reference, observations), prior)
-        return process.inverse, process.sideways
+    def process() -> GaussianProcess:
+        return prepare_process(_covariance(prior, template, reference, observations), prior)
 
-    process = GaussianProcess(*(cached_arrays(name, 2, matrices) if name else matrices()))
-    return PreparedPrior(prior, reference, observations, process)
+    return PreparedPrior(prior, reference, observations, cached(name, GaussianProcess, process) if name else process())
 
 
 def learn_prior(
