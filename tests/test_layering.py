@@ -52,3 +52,14 @@ def test_no_name_of_a_file_or_class_means_two_things():
     files = [path.name for path in SOURCES if path.name != "__init__.py"]
     classes = [node.name for tree in SOURCES.values() for node in tree.body if isinstance(node, ast.ClassDef)]
     assert [name for name, count in Counter(files + classes).items() if count > 1] == []
+
+
+def test_compiled_code_calls_no_kernel():
+    def decorated(tree, *names):
+        functions = (node for node in tree.body if isinstance(node, ast.FunctionDef))
+        return [node for node in functions if any(getattr(mark, "id", "") in names for mark in node.decorator_list)]
+
+    public = {node.name for tree in SOURCES.values() for node in decorated(tree, "kernel") if node.name[0] != "_"}
+    for path, tree in SOURCES.items():
+        named = {getattr(node, "id", "") for one in decorated(tree, "kernel", "subroutine") for node in ast.walk(one)}
+        assert not named & (public | {node.name for node in decorated(tree, "kernel")}), path

@@ -149,7 +149,8 @@ def stream_results(
     """Do only the `work` that the folder's store lacks. `against` is the model, unless it is among the files read."""
     files, options = origin.files(aligned), {**origin.options, "aligned": aligned}
     reviewed = DecisionFiles(Path(folder))
-    with _reserved(folder, files, origin, list(inputs.sources), [*inputs.paths, *origin.read, *reviewed.paths]) as out:
+    read = [*inputs.paths, *origin.read, *reviewed.paths]
+    with _reserved(folder, files, origin, list(inputs.sources), read, mapper) as out:
         scans = inputs.scans(out.input_digests, reviewed.read(inputs.ids))
         named = [(str(path), content) for path, content in out.input_digests.items()]
         visits = [*scans, *(scan.earlier for scan in scans if scan.earlier)]
@@ -184,10 +185,15 @@ def stream_results(
 
 @contextmanager
 def _reserved(
-    folder: PathLike, files: RunFiles, origin: Origin, ids: Sequence[str], read: Sequence[Path]
+    folder: PathLike,
+    files: RunFiles,
+    origin: Origin,
+    ids: Sequence[str],
+    read: Sequence[Path],
+    mapper: Mapper | None = None,
 ) -> Iterator[OutputFolder]:
     check_file_names(ids)
-    with OutputFolder(Path(folder), files.command, read) as out:
+    with OutputFolder(Path(folder), files.command, read, mapper) as out:
         out.reserve(files.names(ids), may_stay=files.correctable(ids))
         out.reserve(["scans.html", *origin.conclusion.names] if origin.conclusion else ())
         yield out

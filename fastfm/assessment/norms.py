@@ -97,7 +97,7 @@ def learn_norms(
     chart = chart_of_cohort(atlas, list(loaded.values()))
     observed = observe_sample(loaded, chart, expressions)
     subjects = fill_lone_gaps(subjects, people, {index: seen.to_chart.scale for index, seen in observed.items()})
-    if not (learned := list(_variants(observed, subjects, people, chart))):
+    if not (learned := list(_variants(observed, subjects, people, chart, mapper))):
         return None
     variants, calibrations, weights = zip(*learned, strict=True)
 
@@ -123,7 +123,7 @@ def learn_norms(
 
 
 def _variants(
-    observed: dict[int, Observation], subjects: Sequence[Subject], people: IntArray, chart: Chart
+    observed: dict[int, Observation], subjects: Sequence[Subject], people: IntArray, chart: Chart, mapper: Mapper
 ) -> Iterator[tuple[Covariates, Calibration, FloatArray]]:
     """One for each choice of covariates that the reference supports, since a patient's may be unknown.
 
@@ -135,7 +135,7 @@ def _variants(
     plain = ReferenceSample(chart, kernels_of(chart), [*observed.values()], np.ones((len(observed), 1)), everyone)
     first = dict(zip(observed, plain.first_comparison()[1], strict=True))
     # One basis for all: several, each safe alone, could together span the cohort.
-    shared = shared_basis(np.nan_to_num([face.comparison.filled for face in first.values()]), everyone)
+    shared = shared_basis(np.nan_to_num([face.comparison.filled for face in first.values()]), everyone, mapper)
     for age, sex in ((True, True), (True, False), (False, True), (False, False)):
         described = np.array([is_described(subject, age=age, sex=sex) for subject in subjects])
         rows = [index for index in observed if described[index]]
@@ -171,5 +171,6 @@ def _norm(covariates: Covariates, learned: Calibration, weights: FloatArray, sum
         shape = (np.linalg.pinv(sums.normal) @ sums.shapes).reshape(-1, vertices, 3).astype(np.float32)
     return Norm(
         covariates, round(weights.sum()), sums.values.trend(slice(vertices)), sums.values.trend(slice(vertices, None)),
-        learned.yardstick.variation, learned.yardstick.probe_spread, learned.statistics, learned.scores, shape,
+        learned.yardstick.variation.for_model(), learned.yardstick.probe_spread, learned.statistics,
+        learned.scores, shape,
     )  # fmt: skip

@@ -36,6 +36,16 @@ class Variation:
     modes: float  # how many dimensions the scatter takes up: the trace of its product with the precision
     strengths: FloatArray  # (p,), the squared Mahalanobis length of each probe
 
+    def for_model(self) -> "Variation":
+        return Variation(self.trend, self.scatter, self.precision, self.modes, self.strengths)
+
+
+@record
+class _Fitted(Variation):
+    """With what spares work while a cohort is compared with it, but is too large to keep in a model."""
+
+    probed: SingleArray  # (f, p), the precision times the probes
+
 
 @record
 class Kernels:
@@ -99,9 +109,10 @@ def fit_variation(
     covariance = np.outer(spread, spread if len(rows) else spread / _SMOOTH_SHARE) * kernels.generic + kernels.fixed
     covariance += scatter * (trust + (1 - trust) * kernels.taper) + np.outer(rest, rest) * kernels.local
     precision = invert_definite(covariance).astype(np.float32)
-    strengths = np.einsum("pf,pf->p", chart.probes @ precision, chart.probes).astype(np.float64)
+    probed = precision @ chart.probes.T
+    strengths = np.einsum("fp,pf->p", probed, chart.probes).astype(np.float64)
     own = (trust * scatter).astype(np.float32)
-    return Variation(trend, own, precision, float(np.vdot(own, precision)), strengths)
+    return _Fitted(trend, own, precision, float(np.vdot(own, precision)), strengths, probed)
 
 
 def compare(chart: Chart, variation: Variation, terms: FloatArray, features: FloatArray) -> Comparison:
@@ -114,7 +125,7 @@ def compare(chart: Chart, variation: Variation, terms: FloatArray, features: Flo
         rows = precision[missing]
         inverse = np.linalg.inv(rows[:, missing])
         filled[missing] = -inverse @ (rows @ filled)
-        overlap = rows @ chart.probes.T
+        overlap = variation.probed[missing] if isinstance(variation, _Fitted) else rows @ chart.probes.T
         strengths = strengths - np.einsum("mp,mp->p", inverse @ overlap, overlap)
         modes -= float(np.vdot(inverse @ rows, rows @ variation.scatter))
     whitened = precision @ filled

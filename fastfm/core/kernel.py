@@ -2,6 +2,7 @@
 
 Kernels are serial and release the GIL; parallelism is across scans. They allocate nothing: the
 caller passes every array, which spares the reference counting in inner loops and much compile time.
+A kernel calls only subroutines, since its cache lacks what another kernel would need to call it.
 """
 
 import contextlib

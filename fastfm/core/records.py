@@ -17,7 +17,7 @@ def record(kind: type[Record]) -> type[Record]:
     # `dataclass` would write a description and two refusals for each class, which slows every start.
     kind.__doc__ = kind.__doc__ or kind.__name__
     kind = dataclasses.dataclass(eq=False, repr=False)(kind)
-    kind.__setattr__, kind.__delattr__ = _set_once, _refuse  # type: ignore[method-assign, assignment]
+    kind.__setattr__, kind.__delattr__ = _set_once, _refuse  # type: ignore[method-assign]
     return kind
 
 

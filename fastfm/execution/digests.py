@@ -8,10 +8,13 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from fastfm.core.mapper import Mapper
 from fastfm.core.threads import available_cores
 from fastfm.io.array_archive import record_digest
 from fastfm.io.meshes.mesh_files import MESH_SUFFIXES
 from fastfm.io.meshes.polygons import MAX_MESH_BYTES
+
+_MANY = 200  # files
 
 
 def file_digest(path: Path) -> str | None:
@@ -25,8 +28,13 @@ def file_digest(path: Path) -> str | None:
         return None
 
 
-def file_digests(paths: Iterable[Path]) -> dict[Path, str | None]:
+def file_digests(paths: Iterable[Path], mapper: Mapper | None = None) -> dict[Path, str | None]:
+    """Many files are shared out among the workers of the `mapper`. Any that those do not read are tried here."""
     listed = list(paths)
+    if mapper and len(listed) > _MANY:
+        found = dict(zip(listed, mapper(file_digest, listed, "hashing"), strict=True))
+        again = file_digests(path for path, outcome in found.items() if not isinstance(outcome, str))
+        return {path: outcome if isinstance(outcome, str) else again[path] for path, outcome in found.items()}
     executor = ThreadPoolExecutor(available_cores(8))
     try:
         return dict(zip(listed, executor.map(file_digest, listed), strict=True))

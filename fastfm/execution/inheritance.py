@@ -12,7 +12,7 @@ _inherited: dict[int, object] = {}  # in a worker
 def heirlooms(function: object) -> dict[int, object]:
     """The records among a partial's arguments and their fields, by the address that they have in a fork too."""
     held = (each for one in getattr(function, "args", ()) for each in (one, *getattr(one, "__dict__", {}).values()))
-    return {id(each): each for each in held if dataclasses.is_dataclass(each) and type(each).__hash__}
+    return {id(each): each for each in held if dataclasses.is_dataclass(each)}
 
 
 def inherit(function: object) -> None:

@@ -19,6 +19,7 @@ from typing import Any, Self
 import filelock
 
 import fastfm
+from fastfm.core.mapper import Mapper
 from fastfm.core.names import listed
 from fastfm.execution.digests import code_digest, file_digests
 from fastfm.execution.pools import RunError
@@ -40,9 +41,9 @@ log = logging.getLogger(__name__)
 
 
 class OutputFolder:
-    def __init__(self, root: Path, command: str, inputs: Iterable[Path]) -> None:
+    def __init__(self, root: Path, command: str, inputs: Iterable[Path], mapper: Mapper | None = None) -> None:
         self.root, self.command, self.inputs = root.absolute(), command, [path.absolute() for path in inputs]
-        self.work = self.root / WORK
+        self.work, self._mapper = self.root / WORK, mapper
 
     def __enter__(self) -> Self:
         with writing(self.root), ExitStack() as held:
@@ -64,7 +65,7 @@ class OutputFolder:
 
     @cached_property
     def input_digests(self) -> dict[Path, str | None]:
-        return file_digests(self.inputs)
+        return file_digests(self.inputs, self._mapper)
 
     def reserve(self, names: Iterable[str], *, may_stay: Collection[str] = ()) -> None:
         """Refuse if a result would land on a file of the user's. An earlier result that is now an input `may_stay`."""
@@ -82,13 +83,13 @@ class OutputFolder:
         if self._earlier.get("key") != key or journal_path(self.root).exists():
             return None
         paths = {self.root / name: digests for name, digests in self._own.items()}
-        found = file_digests(path for path in paths if not self._is_input(path))
+        found = file_digests((path for path in paths if not self._is_input(path)), self._mapper)
         return self._earlier["summary"] if all(digest in paths[path] for path, digest in found.items()) else None
 
     def publish(self, options: Mapping[str, Any], *, key: str | None = None, summary: Any = None) -> None:
         """Move all that is staged into place, and take away the earlier results that it does not replace."""
         with writing(self.root):
-            staged = file_digests(sorted(path for path in self.staging.rglob("*") if path.is_file()))
+            staged = file_digests(sorted(path for path in self.staging.rglob("*") if path.is_file()), self._mapper)
             outputs = {path.relative_to(self.staging).as_posix(): digest for path, digest in staged.items()}
             self.reserve(outputs, may_stay=outputs)
             staying = {name: digests[-1] for name, digests in self._own.items() if self._is_input(self.root / name)}
@@ -130,7 +131,7 @@ class OutputFolder:
         self, change: Transaction, earlier: Collection[str], outputs: Mapping[str, str | None]
     ) -> tuple[set[str], dict[Path, Path]]:
         """Remove stale results. Gives those that already are as they should be, and where edited ones were saved."""
-        found = file_digests(self.root / name for name in earlier)
+        found = file_digests((self.root / name for name in earlier), self._mapper)
         folders = (self.root / f"{EDITED}{number}" for number in itertools.count(1))
         aside = next(folder for folder in folders if not folder.exists())
         unchanged, edited = set(), dict[Path, Path]()

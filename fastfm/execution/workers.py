@@ -66,23 +66,20 @@ class Workers:
         token, waiting, retried = uuid.uuid4().hex, deque(range(len(items))), set()
         busy: dict[_Worker, list[int]] = {}
         size = 1
+        if heirlooms(function) and START == "fork":  # forking again is cheaper than sending a model
+            _end([worker for worker in self._idle if not worker.heirlooms])
+            self._idle = [worker for worker in self._idle if worker.heirlooms]
         try:
             while waiting or busy:
                 while waiting and len(busy) < self._jobs:
                     worker = self._idle.pop() if self._idle else _Worker(token, function)
                     # Towards the end the batches shrink, so that all workers finish together.
-                    count = min(size, len(waiting) // (2 * self._jobs - 1))
-                    busy[worker] = [waiting.popleft() for _ in range(max(count, 1))]
+                    count = max(min(size, len(waiting) // (2 * self._jobs - 1)), 1)
+                    busy[worker] = [waiting.popleft() for _ in range(count)]
                     worker.give(token, function, [items[index] for index in busy[worker]])
-                start = time.monotonic()
-                wait([worker.future for worker in busy], _TICK, FIRST_COMPLETED)
-                waited = min(time.monotonic() - start, _TICK)  # a suspended run has no hanging worker
-                for worker in list(busy):
-                    worker.watch(waited)
-                    if not worker.future.done() and worker.waited <= self._timeout:
-                        continue
-                    batch, error = busy.pop(worker), worker.future.exception() if worker.future.done() else None
-                    if worker.future.done() and error is None:
+                for worker in self._ending(list(busy)):
+                    batch, answered = busy.pop(worker), worker.future.done()
+                    if (error := worker.future.exception() if answered else None) is None and answered:
                         self._idle.append(worker)
                         size = min(int(_BATCH * len(batch) / (time.monotonic() - worker.given + 1e-9)), _LARGEST)
                         yield from zip(batch, worker.future.result(), strict=True)
@@ -98,6 +95,15 @@ class Workers:
         finally:
             _end(list(busy))
 
+    def _ending(self, workers: Sequence["_Worker"]) -> list["_Worker"]:
+        """Those that have answered, died or run out of time, after a short wait."""
+        start = time.monotonic()
+        wait([worker.future for worker in workers], _TICK, FIRST_COMPLETED)
+        waited = min(time.monotonic() - start, _TICK)  # a suspended run has no hanging worker
+        for worker in workers:
+            worker.watch(waited)
+        return [worker for worker in workers if worker.future.done() or worker.waited > self._timeout]
+
 
 class _Worker:
     """A pool of one. The workers of a larger pool share a pipe, which one that is killed can leave locked."""
@@ -108,7 +114,7 @@ class _Worker:
         context: Any = multiprocessing.get_context(START)
         others = set(multiprocessing.active_children())
         inherited = (token, function) if START == "fork" else ("", None)  # a fork gets it without a copy
-        self._heirlooms = heirlooms(inherited[1])
+        self.heirlooms = heirlooms(inherited[1])
         self.position = context.RawValue("i")  # of the item at hand, in its batch
         self.pool = pebble.ProcessPool(1, initializer=_start, initargs=(*inherited, self.position), context=context)
         self.processes = set(multiprocessing.active_children()) - others if self.pool.active else set()
@@ -117,7 +123,7 @@ class _Worker:
 
     def give(self, token: str, function: Callable[[Any], Any], batch: Sequence[object]) -> None:
         whole = token != self._token
-        shipment = Shipment(token, Bequest(function, self._heirlooms) if whole else function, whole)
+        shipment = Shipment(token, Bequest(function, self.heirlooms) if whole else function, whole)
         self.given, self.waited, self._seen, self._token, self.position.value = time.monotonic(), 0.0, 0, token, 0
         try:
             self.future = self.pool.schedule(_attempt, (shipment, batch))

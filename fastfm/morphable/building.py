@@ -61,7 +61,7 @@ def build_face_model(
     cohort, left_out, remainder = decomposed(admission.members), None, None
     require_variation(cohort)
     if not settings.all_modes:
-        shared = keep_shared_modes(cohort, people, atlas.template, settings.max_modes)
+        shared = keep_shared_modes(cohort, people, atlas.template, settings.max_modes, mapper)
         cohort, left_out, remainder = shared.cohort, shared.left_out, shared.remainder
     quality = quality_of(cohort, people, settings.max_modes, left_out)
     full, count = cohort.model, quality.modes[-1]

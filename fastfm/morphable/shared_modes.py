@@ -3,6 +3,7 @@
 import numpy as np
 
 from fastfm.core.arrays import FloatArray, IntArray, SingleArray
+from fastfm.core.mapper import Mapper
 from fastfm.core.records import record
 from fastfm.geometry.surface_points import SurfacePoints
 from fastfm.registration.template.triangulation import Template
@@ -19,9 +20,11 @@ class SharedModes:
     remainder: SingleArray  # (n, 3), the standard deviation of what the modes leave of the members
 
 
-def keep_shared_modes(cohort: Decomposition, people: IntArray, template: Template, most: int) -> SharedModes:
+def keep_shared_modes(
+    cohort: Decomposition, people: IntArray, template: Template, most: int, mapper: Mapper
+) -> SharedModes:
     model, scores = cohort.model, cohort.scores
-    found = shared_span(scores, people[cohort.source], cohort.outside, most, _at_landmarks(model, template))
+    found = shared_span(scores, people[cohort.source], cohort.outside, most, _at_landmarks(model, template), mapper)
     if count := found.span.axes.shape[1]:
         basis, inside = found.span.axes.T.astype(np.float32) @ model.basis, scores @ found.span.axes
     else:

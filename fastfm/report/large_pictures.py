@@ -68,7 +68,7 @@ def _enlarged(pixels: Colours) -> Colours:
 
 @kernel
 def _enlarge(padded: Colours, large: Colours) -> None:
-    """Bilinearly, in a fifth of Pillow's time."""
+    """Bilinearly. Pillow's general method takes several times as long."""
     for y in range(len(large)):
         near, far, out = padded[y // 2 + 1], padded[y // 2 + 2 * (y % 2)], large[y]
         for x in range(len(out) // 6):
@@ -93,15 +93,11 @@ def _tint(pixels: Colours, depth: SingleArray, view: Viewpoint, laid: Mesh, wher
 def _draw_grid(pixels: Colours, depth: SingleArray, segments: FloatArray) -> None:
     """Each of the projected `segments`, shape (s, 2, 3), is a few pixels long, and is drawn as that many dots."""
     columns, rows = np.rint(segments[:, 0, :2]).clip(0, _SIZE - 1).astype(np.intp).T
-    x, y = segments.compress(segments[:, 0, 2] > depth[rows, columns] - _SKIN * _SIZE, axis=0).T[:2].astype(np.float32)
-    columns, rows = (
-        np.rint(np.linspace(*ends, 6, endpoint=False)).clip(0, _SIZE - 1).astype(np.intp) for ends in (x, y)
-    )
-    dots = 3 * (_SIZE * rows + columns)
+    seen = segments.compress(segments[:, 0, 2] > depth[rows, columns] - _SKIN * _SIZE, axis=0).T[:2].astype(np.float32)
+    columns, rows = np.rint(np.linspace(seen[:, 0], seen[:, 1], 6, False, axis=1)).clip(0, _SIZE - 1).astype(np.intp)
     for channel, level in enumerate(TEMPLATE_COLOURS["template"]):
-        pixels.put(
-            dots + channel, np.rint(0.41 * np.arange(256) + 0.59 * level).astype(np.uint8)[pixels.take(dots + channel)]
-        )
+        dots, blended = 3 * (_SIZE * rows + columns) + channel, np.linspace(0.6 * level, 0.6 * level + 0.4 * 255, 256)
+        pixels.put(dots, blended.astype(np.uint8)[pixels.take(dots)])
 
 
 def _name(image: Image.Image, points: FloatArray, landmarks: Landmarks, shown: BoolArray) -> None:

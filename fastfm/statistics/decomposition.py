@@ -18,6 +18,7 @@ from fastfm.statistics.pca import ShapeModel, mode_signs, pca_of_offsets, princi
 from fastfm.statistics.procrustes import align
 
 SPARE_MODES = 56  # carried beyond the cap, so that the last modes below it are accurate too
+_CACHED = 100_000  # numbers
 _BLOCKS_AT_ONCE = 8  # each sends back as much as the modes take
 
 _Block = tuple[Sequence[FloatArray], list[int]]  # a slice of the shapes, and which of it are chosen
@@ -68,14 +69,17 @@ def decompose(
 
     parts = [chosen[start : start + size] for start in range(0, len(chosen), size)]
     blocks = [(shapes[part[0] : part[-1] + 1], [index - part[0] for index in part]) for part in parts]
-    image, total = np.zeros(model.basis.shape), np.zeros(target.size)
+    image, total = np.zeros_like(model.basis), np.zeros(target.size)
     for start in range(0, len(blocks), _BLOCKS_AT_ONCE):
         scatter = partial(_scatter, frame, model.basis)
         for block_image, block_total in or_raise(mapper(scatter, blocks[start : start + _BLOCKS_AT_ONCE], "modes")):
             image += block_image
             total += block_total
     centre = total / len(source)
-    mean, basis = frame.target + centre.reshape(-1, 3), _orthonormal(image - np.outer(model.basis @ total, centre))
+    for row, amount in zip(image, model.basis @ total.astype(np.float32), strict=True):
+        row -= amount * centre
+    mean, basis = frame.target + centre.reshape(-1, 3), _orthonormal(image)
+    del model, image, scatter, block_image
     inside, outside = zip(*or_raise(mapper(partial(_project, frame, mean, basis), blocks, "coefficients")), strict=True)
     return on_principal_axes(mean, basis, np.concatenate(inside), np.concatenate(outside), source)
 
@@ -110,11 +114,14 @@ def _project(frame: _Frame, mean: FloatArray, basis: SingleArray, block: _Block)
     return inside, np.maximum(np.einsum("rd,rd->r", offsets, offsets, dtype=np.float64) - (inside**2).sum(1), 0)
 
 
-def _orthonormal(rows: FloatArray) -> SingleArray:
+def _orthonormal(rows: SingleArray) -> SingleArray:
     """The same span. Once scaled the rows are nearly orthogonal, so their Gram matrix serves and spares a QR."""
-    rows = rows / np.linalg.norm(rows, axis=1, keepdims=True)
-    squares, axes = principal_axes(rows @ rows.T)
-    return np.asarray((axes / np.sqrt(squares)).T @ rows, np.float32)
+    parts = np.array_split(rows, rows.size // _CACHED + 1, axis=1)
+    gram = sum(double @ double.T for double in (part.astype(np.float64) for part in parts))
+    lengths = np.sqrt(np.diagonal(gram))
+    squares, axes = principal_axes(gram / np.outer(lengths, lengths))
+    weights = (axes / np.sqrt(squares)).T / lengths
+    return np.hstack([(weights @ part).astype(np.float32) for part in parts])
 
 
 def on_principal_axes(

@@ -5,7 +5,7 @@ import numpy as np
 from fastfm.core.arrays import FloatArray
 from fastfm.core.kernel import subroutine
 
-_SMALL = 64  # rows
+_SMALL, _BAND = 64, 96  # rows
 
 
 def invert_definite(matrix: FloatArray) -> FloatArray:
@@ -22,10 +22,13 @@ def _invert_factor(matrix: FloatArray) -> None:
         return
     first, above, below, second = _quarters(matrix)
     _invert_factor(first)
-    factor = below @ first.T
-    second -= factor @ factor.T
+    _multiply(first, above, lower=True)  # the factor's own quarter, transposed
+    second -= above.T @ above
     _invert_factor(second)
-    above[:], below[:] = 0, -second @ (factor @ first)
+    _multiply(first.T, above, lower=False)
+    np.negative(above.T, out=below)
+    _multiply(second, below, lower=True)
+    above[:] = 0
 
 
 def _square(lower: FloatArray) -> None:
@@ -36,9 +39,16 @@ def _square(lower: FloatArray) -> None:
     first, above, below, second = _quarters(lower)
     _square(first)
     first += below.T @ below
-    below[:] = second.T @ below
+    _multiply(second.T, below, lower=False)
     above[:] = below.T
     _square(second)
+
+
+def _multiply(triangular: FloatArray, other: FloatArray, *, lower: bool) -> None:
+    """Replace `other` by their product, in bands of rows that leave out most of the zeros."""
+    for start in range(0, len(other), _BAND)[:: -1 if lower else 1]:
+        band, filled = np.s_[start : start + _BAND], np.s_[: start + _BAND] if lower else np.s_[start:]
+        other[band] = triangular[band, filled] @ other[filled]
 
 
 def _quarters(matrix: FloatArray) -> list[FloatArray]:

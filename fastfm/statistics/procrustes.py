@@ -19,6 +19,8 @@ def align(source: FloatArray, target: FloatArray, weights: FloatArray | None = N
         raise ValueError(f"cannot align {source.shape} to {target.shape} with {len(weights)} weights")
     motion = np.empty((5, 3))
     factor = _align(source, target, weights, np.empty((2, 4, 4)), motion)
+    if np.isnan(motion[2, 0]):
+        raise ValueError("cannot align points that are not finite, or have no weight")
     factor = factor if scale else 1.0
     return Similarity(motion[2:], motion[1] - factor * (motion[2:] @ motion[0]), factor)
 

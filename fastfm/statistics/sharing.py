@@ -5,10 +5,12 @@ left out do. Whatever is made of those modes then comes no nearer to a member th
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from fastfm.core.arrays import BoolArray, FloatArray, IntArray
+from fastfm.core.mapper import Mapper, map_serially, or_raise
 from fastfm.core.records import record
 from fastfm.statistics.pca import principal_axes
 
@@ -17,6 +19,7 @@ EXPOSED = 0.85  # leverage: a direction of which one person makes this share sho
 _NEAREST = 0.5  # of the distance that members would have if they were left out
 _NEAREST_FIT = 0.59  # likewise for a face fitted to known points, which depends on how it is fitted
 _ROUNDS = 3
+_MANY = 150  # modes, from which a fold is worth sending to a worker
 
 
 @record
@@ -60,24 +63,31 @@ class CrossValidated:
         return squares
 
 
-def cross_validate(scores: FloatArray, person: IntArray, used: BoolArray | None = None) -> CrossValidated:
+def cross_validate(
+    scores: FloatArray, person: IntArray, used: BoolArray | None = None, mapper: Mapper = map_serially
+) -> CrossValidated:
     """`person` numbers each row's from 0. Only the `used` rows shape the spans."""
     used = np.ones(len(scores), bool) if used is None else used
     fold, kept = person % FOLDS, scores * used[:, None]
-    counts = np.bincount(fold, used)
-    scatter, total = kept.T @ kept, kept.sum(0)
+    without = partial(_span_without, kept.T @ kept, kept.sum(0), int(used.sum()))
+    held = [kept[:0], *(scores[used & (fold == number)] for number in range(fold.max() + 1))]
+    span, *others = or_raise((mapper if scores.shape[1] > _MANY else map_serially)(without, held, "validating"))
+    return CrossValidated(span, others, fold, used)
 
-    def without(held: FloatArray, count: float) -> Span:
-        centre = (total - held.sum(0)) / count
-        squares, axes = principal_axes(scatter - held.T @ held - count * np.outer(centre, centre))
-        return Span(axes, squares / max(count - 1, 1), centre)
 
-    others = [without(kept[fold == number], counts.sum() - own) for number, own in enumerate(counts)]
-    return CrossValidated(without(kept[:0], counts.sum()), others, fold, used)
+def _span_without(scatter: FloatArray, total: FloatArray, count: int, held: FloatArray) -> Span:
+    centre = (total - held.sum(0)) / (count := count - len(held))
+    squares, axes = principal_axes(scatter - held.T @ held - count * np.outer(centre, centre))
+    return Span(axes, squares / max(count - 1, 1), centre)
 
 
 def shared_span(
-    scores: FloatArray, person: IntArray, outside: FloatArray, most: int, known: FloatArray | None = None
+    scores: FloatArray,
+    person: IntArray,
+    outside: FloatArray,
+    most: int,
+    known: FloatArray | None = None,
+    mapper: Mapper = map_serially,
 ) -> CrossValidated:
     """The span, of at most `most` axes and perhaps of none, that gives no member away.
 
@@ -95,7 +105,7 @@ def shared_span(
         return np.asarray((sums.T / np.bincount(person)).T)
 
     for remaining in reversed(range(_ROUNDS)):
-        found, members = cross_validate(scores, person, used), np.bincount(person, used) > 0
+        found, members = cross_validate(scores, person, used, mapper), np.bincount(person, used) > 0
         count = min(most, found.span.axes.shape[1])
         own, left = distances(found.span.misses(scores, count)), distances(found.left_out_misses(scores, count))
         count = _leading(own[members].mean(0) > least * left[members].mean(0))
@@ -115,13 +125,13 @@ def shared_span(
     return replace(found, span=found.span.first(count))
 
 
-def shared_basis(rows: FloatArray, person: IntArray) -> FloatArray:
+def shared_basis(rows: FloatArray, person: IntArray, mapper: Mapper = map_serially) -> FloatArray:
     """Orthonormal rows, shape (k, p), for what the people share of the variation of `rows`, shape (r, p)."""
     centred = rows - rows.mean(0)
     squares, vectors = principal_axes(centred @ centred.T)
     if person.max() < 2 or not len(squares):
         return np.empty((0, rows.shape[1]))
-    axes = shared_span(vectors * np.sqrt(squares), person, np.zeros(len(rows)), len(squares)).span.axes
+    axes = shared_span(vectors * np.sqrt(squares), person, np.zeros(len(rows)), len(squares), None, mapper).span.axes
     return np.asarray((vectors / np.sqrt(squares) @ axes).T @ centred)
 
 

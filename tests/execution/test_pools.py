@@ -1,7 +1,10 @@
+import hashlib
 import multiprocessing
 import os
 import threading
+import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -10,8 +13,11 @@ import threadpoolctl
 import fastfm
 from fastfm.core.errors import ScanError
 from fastfm.core.threads import one_thread
+from fastfm.execution.digests import file_digests
 from fastfm.execution.executor_pool import ExecutorPool, ThreadPool
 from fastfm.execution.pools import PoolMapper, RunError, WorkerError
+from fastfm.execution.store import InMemory
+from fastfm.execution.workers import START
 from fastfm.io.files import WriteError
 from tests.execution.misbehaving import behave
 
@@ -88,3 +94,36 @@ def test_blas_has_one_thread_inside_and_the_callers_number_after():
         assert threads() == {1}
         second.__exit__(None, None, None)
         assert threads() == before
+
+
+@pytest.mark.parametrize("item", ["exit", "hang"])
+def test_a_worker_that_is_lost_within_a_batch_costs_one_item(processes, item):
+    outcomes = PoolMapper(processes)(behave, [*range(30), item, *range(300)], "stage")
+    assert isinstance(outcomes.pop(30), WorkerError)
+    assert outcomes == [*range(0, 60, 2), *range(0, 600, 2)]
+
+
+def test_the_time_limit_is_for_each_item_of_a_batch():
+    with fastfm.Workers(1, timeout=1) as pool:
+        assert PoolMapper(pool)(time.sleep, [0, 0, *[0.3] * 6], "stage") == [None] * 8
+
+
+@pytest.mark.skipif(START != "fork", reason="only a fork inherits")
+def test_a_record_that_a_worker_inherited_is_not_sent_again():
+    unsendable = InMemory(threading.Lock())
+    with fastfm.Workers(1) as pool:
+        assert PoolMapper(pool)(abs, [-1], "without records") == [1]
+        for _ in range(2):
+            assert PoolMapper(pool)(partial(hasattr, unsendable), ["value"], "stage") == [True]
+
+
+def test_files_that_the_workers_cannot_read_are_hashed_here(tmp_path):
+    paths = [tmp_path / str(number) for number in range(300)]
+    for path in paths[1:]:
+        path.write_text(path.name)
+
+    def half_blind(function, items, _):
+        return [[function(item), None, WorkerError("lost")][number % 3] for number, item in enumerate(items)]
+
+    expected = {path: hashlib.sha256(path.name.encode()).hexdigest() for path in paths} | {paths[0]: None}
+    assert file_digests(paths, half_blind) == expected

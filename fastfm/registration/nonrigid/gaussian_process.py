@@ -23,6 +23,7 @@ _REACH = 4.0  # mm from where a control point is expected, within which surface 
 LEAST_FACING = 0.7  # least cosine between the reference's normal and that surface's
 _SURPRISE = 2.0**2  # a height that its neighbours miss by more is a local anomaly, and must not drag them sideways
 _STEP = 0.8  # share of the way that the control points go, after the first round
+_SETTLED = 1.0  # mm; if no control point moves further, another round moves the face by a few hundredths
 _GIVEN = 1.5  # mm, the uncertainty of a landmark that comes with none
 _USUAL_DOUBT = 1.6  # times a semilandmark's usual scatter
 _SLACK = 1.5  # mm, or uncertainties if that is more, by which the fit may leave a landmark
@@ -61,7 +62,7 @@ def fit_surface(
     rounds: int,
     under: IntArray | None = None,
 ) -> Fit:
-    """Improve on the vertices `start`, reading the surface only where they are `usable`.
+    """Improve on the vertices `start`, reading the surface only where they are `usable`, in at most so many `rounds`.
 
     The triangle `under` each, where it is known and not -1, spares a search.
     """
@@ -94,8 +95,11 @@ def fit_surface(
         extra[:, :count], extra[marks] = np.where(seen, anomaly, UNSEEN).reshape(2, -1), variances[:, None]
 
         estimate = posterior_mean(process, observed, extra)
-        local[:, :2] += (estimate.shifts.reshape(-1, 2) - local[:, :2]) * (_STEP if done else 1)
+        steps = estimate.shifts.reshape(-1, 2) - local[:, :2]
+        local[:, :2] += steps * (_STEP if done else 1)
         local[~seen, 2] = estimate.explained[:, :count].ravel()[~seen]
+        if done and lengths(steps).max() < _SETTLED:
+            break
         excess = np.maximum(estimate.surprise / _SURPRISE - 1, 0) * estimate.expected
         anomaly = excess[:, :count].ravel() * seen
         # An unusual face is not pulled towards the mean: a landmark that the fit leaves behind is held tighter.

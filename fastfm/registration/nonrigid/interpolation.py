@@ -47,4 +47,4 @@ def _add_products(rows: SingleArray, weights: SingleArray, vertices: FloatArray)
         x = y = z = np.float32(0)
         for k in range(rows.shape[1]):
             x, y, z = x + rows[v, k] * weights[0, k], y + rows[v, k] * weights[1, k], z + rows[v, k] * weights[2, k]
-        set_row(vertices, v, add(row(vertices, v), (x, y, z)))
+        set_row(vertices, v, add(row(vertices, v), (float(x), float(y), float(z))))

@@ -45,7 +45,7 @@ def posterior_mean(process: GaussianProcess, observed: FloatArray, extra: FloatA
     pulls = np.zeros(observed.shape)
     _symmetric_products(process.inverse, by_parity(observed), pulls)
     sides, noisy = np.nonzero(extra)
-    signs, system = 1.0 - 2 * sides, np.empty((len(noisy), len(noisy)))
+    signs, system = np.where(sides, -1.0, 1.0), np.empty((len(noisy), len(noisy)))
     errors = 2 * by_side(pulls)[sides, noisy]
     _woodbury(process.inverse, noisy.astype(np.int32), signs, 4 / extra[sides, noisy], system, errors, pulls)
     explained = observed.copy()
