@@ -25,7 +25,7 @@ from fastfm.landmarks.srilf.placements import best_placement
 from fastfm.landmarks.srilf.surface_samples import sample_surface
 from fastfm.landmarks.whole_face import u_net
 from fastfm.landmarks.whole_face.sighting import sharpen, sight
-from fastfm.registration.nonrigid import refinement
+from fastfm.registration.nonrigid import gaussian_process, refinement
 from fastfm.registration.nonrigid.gaussian_process import fit_surface
 from fastfm.registration.nonrigid.projection import project_onto_scan
 from fastfm.registration.nonrigid.ray_casting import scan_surface
@@ -33,8 +33,7 @@ from fastfm.registration.nonrigid.ray_casting import scan_surface
 A_TRIANGLE_DRAWN, A_SPIN_PAIR = 80, 45  # operations
 TILE_RADIUS = 32  # pixels, of a disc with a tile's area
 CLEANING_PASSES = 8  # over the mesh: welding, flat triangles, edges (three), fans, parts, renumbering
-TREE_PASSES, TWIN_PASSES = 2, 3  # keys and boxes; counting, sorting and matching
-ROUNDS = 3  # of the fit
+TREE_PASSES = 2  # keys and boxes
 
 
 def _packed_share(kernel, *arguments) -> float:
@@ -64,7 +63,7 @@ def _landmarking(scan: fastfm.Mesh, face, landmarker) -> dict[str, tuple]:
     return {
         "cleaning": (lambda: clean_mesh(in_order_of_use(scan)), 40 * len(scan.triangles), CLEANING_PASSES * size),
         "SRILF on the rough parts": (
-            lambda: best_placement(index_scan(face.mesh).survey(spin), landmarker),
+            lambda: best_placement(index_scan(face.mesh).survey(spin), landmarker, hasty=True),
             A_SPIN_PAIR * pairs + 2 * rough.n * (spin.whitening.size + spin.templates.size),
             size,
         ),
@@ -82,7 +81,10 @@ def _landmarking(scan: fastfm.Mesh, face, landmarker) -> dict[str, tuple]:
 
 
 def _registration(face, atlas) -> dict[str, tuple]:
-    size, tools = face.mesh.vertices.nbytes + face.mesh.triangles.nbytes, refinement._tools(atlas.prior, atlas.template)
+    size, tools = (
+        face.mesh.vertices.nbytes + face.mesh.triangles.nbytes,
+        refinement._tools(atlas.prior, atlas.template, False),
+    )
     reference, process, points = tools.prepared.reference, tools.prepared.process, refinement._points(face)
     surface, everywhere = scan_surface(face.mesh), np.ones(len(atlas.shape.mean), bool)
 
@@ -90,16 +92,20 @@ def _registration(face, atlas) -> dict[str, tuple]:
         return refinement._first_projection(reference, surface, tools.spline(points), atlas.prior)
 
     def fit():
-        return fit_surface(tools.prepared, surface, start.vertices, start.measured, points, ROUNDS, under).vertices
+        return fit_surface(
+            tools.prepared, surface, start.vertices, start.measured, points, refinement._ROUNDS, under
+        ).vertices
 
     start, under = project_first()
-    fitted, numbers = fit(), process.inverse.size / 2 + process.sideways.size
+    with patch.object(gaussian_process, "posterior_mean", wraps=gaussian_process.posterior_mean) as posterior:
+        fitted = fit()
+    rounds, numbers = posterior.call_count, process.inverse.size / 2 + process.sideways.size
     return {
-        "indexing the face": (lambda: scan_surface(face.mesh), 0, (TREE_PASSES + TWIN_PASSES) * size),
+        "indexing the face": (lambda: scan_surface(face.mesh), 0, TREE_PASSES * size),
         "Gaussian-process fit": (
             fit,
-            2 * ROUNDS * numbers,
-            ROUNDS * (process.inverse.nbytes / 2 + process.sideways.nbytes),
+            2 * rounds * numbers,
+            rounds * (process.inverse.nbytes / 2 + process.sideways.nbytes),
         ),
         "the two projections": (
             lambda: project_onto_scan(reference, surface, fitted, project_first()[1], everywhere),

@@ -12,7 +12,12 @@ _inherited: dict[int, object] = {}  # in a worker
 def heirlooms(function: object) -> dict[int, object]:
     """The records among a partial's arguments and their fields, by the address that they have in a fork too."""
     held = (each for one in getattr(function, "args", ()) for each in (one, *getattr(one, "__dict__", {}).values()))
-    return {id(each): each for each in held if dataclasses.is_dataclass(each)}
+    return {id(each): each for each in held if _is_frozen(each)}
+
+
+def _is_frozen(value: object) -> bool:
+    """Anything else may have changed since the fork."""
+    return dataclasses.is_dataclass(value) and type(value).__setattr__ is not object.__setattr__
 
 
 def inherit(function: object) -> None:

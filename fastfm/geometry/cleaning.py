@@ -26,6 +26,7 @@ from fastfm.geometry.topology import (
     part_sizes,
     split_bow_ties,
     twin_edges,
+    twins_within,
 )
 from fastfm.geometry.welding import first_in_place
 from fastfm.geometry.winding import against_their_part, turned
@@ -53,6 +54,7 @@ class Cleaned:
     parts: IntArray  # (t,), numbered from 0
     mended: tuple[str, ...]  # what was changed, in words for the user
     among: BoolArray | None = None  # if it is only some of a cleaned scan's triangles, which
+    twins: IntArray | None = None  # (t, 3), of a whole one
 
     @cached_property
     def sizes(self) -> IntArray:
@@ -124,7 +126,8 @@ def clean_mesh(mesh: Mesh) -> Cleaned:
     if any(counts.values()):
         renumbered = np.where(specks, -1, np.cumsum(~specks, dtype=np.int32) - 1).take(parts)
         mesh, parts = submesh(mesh, renumbered >= 0)[0], renumbered[renumbered >= 0]
-    return Cleaned(mesh, parts, tuple(f"{what} ({count:,})" for what, count in counts.items() if count))
+        twins = twins_within(twins, renumbered >= 0) if specks.any() else twins
+    return Cleaned(mesh, parts, tuple(f"{what} ({count:,})" for what, count in counts.items() if count), None, twins)
 
 
 def typical_edge_and_centre(mesh: Mesh) -> tuple[float, FloatArray]:

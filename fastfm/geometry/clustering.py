@@ -25,7 +25,7 @@ def clustered(mesh: Mesh, side: float, origin: FloatArray | None = None, expecte
     """
     cubes, triangles = np.empty(len(mesh.vertices), np.int32), np.empty_like(mesh.triangles)
     origin = np.zeros((1, 3)) if origin is None else origin.reshape(1, 3)
-    _, sums = by_cube(partial(_merge_vertices, mesh.vertices, origin, float(side), cubes), 4, expected)
+    _, sums = by_cube(partial(_merge_vertices, mesh.vertices, origin, float(side), cubes), 4, min(expected, len(cubes)))
     if not (kept := _merge_triangles(mesh.triangles, cubes, triangles)):
         return mesh
     colours = None

@@ -5,11 +5,11 @@ linear in the size of the mesh, whatever the valence of its vertices.
 """
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from fastfm.core.arrays import KERNEL_LAYOUT, BoolArray, IntArray
 from fastfm.core.kernel import kernel, subroutine
-from fastfm.core.vectors import unsigned
+from fastfm.core.vectors import row, set_row, unsigned
 from fastfm.geometry.mesh import Mesh, with_triangles
 
 BOUNDARY = -1  # no other triangle has this edge
@@ -31,6 +31,29 @@ def twin_edges(triangles: IntArray) -> IntArray:
     ends, last = np.zeros(vertices, np.uint32), np.zeros(vertices, np.uint32)
     _twin_edges(triangles.view(np.uint32), ends, np.empty((triangles.size, 2), np.uint32), last, twins.reshape(-1))
     return twins
+
+
+def twins_within(twins: IntArray, kept: BoolArray) -> IntArray:
+    """Those of the `kept` triangles of a manifold mesh, several times as fast as `twin_edges` finds them."""
+    if len(kept) != len(twins):
+        raise ValueError(f"{len(kept)} marks for {len(twins)} triangles")
+    result = np.empty((np.count_nonzero(kept), 3), np.int32)
+    _twins_within(twins, np.require(kept, bool, KERNEL_LAYOUT), np.empty(twins.size + 1, np.int32), result)
+    return result
+
+
+class TwinnedMesh(Mesh):
+    """A mesh whose `twins` may be known already."""
+
+    def __init__(
+        self, vertices: ArrayLike, triangles: ArrayLike, colours: ArrayLike | None, twins: IntArray | None = None
+    ) -> None:
+        super().__init__(vertices, triangles, colours)
+        self.twins = twins
+
+
+def twins_of(mesh: Mesh) -> IntArray:
+    return mesh.twins if isinstance(mesh, TwinnedMesh) and mesh.twins is not None else twin_edges(mesh.triangles)
 
 
 def edge_ends(triangles: IntArray, half_edges: IntArray) -> tuple[IntArray, IntArray]:
@@ -73,6 +96,22 @@ def split_bow_ties(mesh: Mesh, twins: IntArray) -> tuple[Mesh, IntArray]:
     copies = _split_fans(mesh.triangles.reshape(-1), twins.reshape(-1), np.full(count, -1, np.int32), corners, copied)
     old = np.concatenate([np.arange(count, dtype=np.int32), copied[:copies]])
     return with_triangles(mesh, corners.reshape(-1, 3), old) if copies else mesh, old
+
+
+@kernel
+def _twins_within(twins: IntArray, kept: BoolArray, new: IntArray, result: IntArray) -> None:
+    """`new` takes each half-edge's number, one place on, so that BOUNDARY has a place too."""
+    new[0], count = BOUNDARY, 0
+    for t in range(len(twins)):
+        for k in range(3):
+            new[3 * t + k + 1] = count + k if kept[t] else BOUNDARY
+        count += 3 * kept[t]
+    count = 0
+    for t in range(len(twins)):
+        if kept[t]:
+            a, b, c = row(twins, t)
+            set_row(result, count, (new[max(a + 1, 0)], new[max(b + 1, 0)], new[max(c + 1, 0)]))
+            count += 1
 
 
 @kernel

@@ -4,9 +4,11 @@ import numpy as np
 
 from fastfm.core.arrays import BoolArray, ByteArray, FloatArray, IntArray
 from fastfm.core.records import record
+from fastfm.geometry.cleaning import Cleaned
 from fastfm.geometry.closest_point import build_tree, closest_points
 from fastfm.geometry.mesh import Mesh, lengths, submesh, triangles_meeting, triangles_within, with_triangles
 from fastfm.geometry.point_sets import Similarity
+from fastfm.geometry.topology import TwinnedMesh, twins_within
 from fastfm.geometry.winding import turned
 
 _SQUASH = np.array([1.0, 1.3, 1.0])  # a face is less high than it is deep
@@ -21,18 +23,30 @@ class Cut:
     """Which triangles of a cleaned scan make its face. It is stored in place of them, at a hundredth of the size."""
 
     cube: float  # by which the scan was thinned, or 0
-    kept: ByteArray  # a bit for each triangle of the scan
-    turned: ByteArray  # and for each of those, if it is to be wound the other way
+    checksum: int  # of its triangles
+    kept: ByteArray  # a bit for each of them
+    turned: ByteArray  # and for each that is kept, if it is to be wound the other way
 
     @classmethod
-    def of(cls, cube: float, kept: BoolArray, turned: BoolArray) -> "Cut":
-        return cls(cube, np.packbits(kept), np.packbits(turned))
+    def of(cls, scan: Cleaned, cube: float, kept: BoolArray, turned: BoolArray) -> "Cut":
+        return cls(cube, _checksum(scan), np.packbits(kept), np.packbits(turned))
 
-    def surface(self, scan: Mesh, to_face: Similarity) -> Mesh:
-        mesh = submesh(scan, np.unpackbits(self.kept, count=len(scan.triangles)).view(bool))[0]
+    def fits(self, scan: Cleaned) -> bool:
+        """Another processor's rounding can mesh a point cloud differently."""
+        return self.checksum == _checksum(scan)
+
+    def surface(self, scan: Cleaned, to_face: Similarity) -> Mesh:
+        kept = np.unpackbits(self.kept, count=len(scan.parts)).view(bool)
+        mesh, twins = submesh(scan.mesh, kept)[0], None
         if self.turned.any():
             mesh = turned(mesh, np.unpackbits(self.turned, count=len(mesh.triangles)).view(bool))
-        return Mesh(to_face(mesh.vertices), mesh.triangles, mesh.colours)
+        elif scan.twins is not None:
+            twins = twins_within(scan.twins, kept)
+        return TwinnedMesh(to_face(mesh.vertices), mesh.triangles, mesh.colours, twins)
+
+
+def _checksum(scan: Cleaned) -> int:
+    return int(scan.mesh.triangles.view(np.uint32).sum(dtype=np.uint32)) | len(scan.parts) << 32
 
 
 def face_triangles(

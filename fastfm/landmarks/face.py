@@ -97,10 +97,11 @@ class Face:
         colours = np.empty((0, 3), np.uint8) if self.coloured else None
         return replace(self, mesh=Mesh(np.empty((0, 3)), (), colours), cut=None)
 
-    def surface_of(self, scan: Mesh) -> Mesh:
-        """Its `mesh`, from the `scan` in which it was found."""
+    def surface_of(self, scan: Mesh) -> Mesh | None:
+        """Its `mesh`, from the `scan` in which it was found, unless that is now cleaned differently."""
         assert self.cut is not None
-        return self.cut.surface(clean_scan(scan, self.cut.cube).mesh, self.to_scan.inverse())
+        cleaned = clean_scan(scan, self.cut.cube)
+        return self.cut.surface(cleaned, self.to_scan.inverse()) if self.cut.fits(cleaned) else None
 
 
 def prepare_face(
@@ -169,17 +170,17 @@ def _prepare(
         raise ScanError(NO_FACE)
     flipped, to_scan = reading.turned != searching.mirrored, to_face.after(reading.to_millimetres).inverse()
     flipped = flipped.take(reading.group.parts[inside]) if flipped.any() else flipped[:0]
-    cut = Cut.of(cube, within(reading.group.among, inside), flipped)
+    cut = Cut.of(scan, cube, within(reading.group.among, inside), flipped)
     has_winding = len(mesh.triangles) > 0  # which a point cloud lacks
     inward, loose = has_winding and bool(reading.turned[np.bincount(carriers).argmax()]), scan.parts.max() + 1 - kept
     notes = {
         _INWARD: inward and not mirrored,
         _OUTWARD: mirrored and has_winding and not inward,
         f"read as {reading.units}": units == "auto" and reading.units not in ("mm", "unknown"),
-        f"dropped loose parts ({loose})": loose,
+        f"dropped loose parts ({loose})": loose and not cube,  # thinning makes some
     }
     return Face(
-        cut.surface(scan.mesh, to_scan.inverse()),
+        cut.surface(scan, to_scan.inverse()),
         landmarks,
         to_scan,
         located.finding.verdict + verdict + Verdict((_NO_UNIT,) * (units == "auto" and reading.units == "unknown")),

@@ -146,7 +146,7 @@ def _find_face(how: Preparation, picture: _Painter, keep_surface: bool, job: _Jo
 
     def surface() -> Mesh:
         if not at_hand:
-            at_hand.append(found.face.surface_of(scan.read()))
+            at_hand.append(_cut_again(how, found.face, scan))
         return at_hand[0]
 
     found = slot.fill(_Pictured, compute)
@@ -158,6 +158,13 @@ def _find_face(how: Preparation, picture: _Painter, keep_surface: bool, job: _Jo
         at_hand.append(slot.fill(Mesh, surface))
         kept = slot.kept(at_hand[0])
     return replace(scan.without_source(), face=face, picture=found.picture, surface=kept), surface
+
+
+def _cut_again(how: Preparation, face: Face, scan: Scan) -> Mesh:
+    if surface := face.surface_of(mesh := scan.read()):
+        return surface
+    anew = how.face_of(mesh, scan.given, scan.decision.points)
+    return Mesh(face.to_scan.inverse()(anew.to_scan(anew.mesh.vertices)), anew.mesh.triangles, anew.mesh.colours)
 
 
 def _landmark(how: Preparation, picture: _Painter, keep_surface: bool, job: _Job) -> Scan:

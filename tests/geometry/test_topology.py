@@ -14,8 +14,10 @@ from fastfm.geometry.topology import (
     part_sizes,
     split_bow_ties,
     twin_edges,
+    twins_within,
 )
 from tests.geometry.flaws import assert_sound, boundary_loops, dome
+from tests.samples import sheet
 
 
 def perforated(seed):
@@ -72,3 +74,10 @@ def test_closed_surfaces_that_touch_are_parted_and_have_no_boundary():
 def test_part_sizes_are_counts():
     for parts in ([], [0], [2, 2, 0, 0, 0, 2, 5]):
         assert part_sizes(np.array(parts, np.int32)).tolist() == np.bincount(np.array(parts, int)).tolist()
+
+
+@pytest.mark.parametrize("share", [0, 0.5, 1])
+def test_the_twins_of_some_triangles_are_those_that_a_search_finds(share):
+    triangles = sheet(np.zeros((12, 12))).triangles
+    kept = np.random.default_rng(0).random(len(triangles)) < share
+    np.testing.assert_array_equal(twins_within(twin_edges(triangles), kept), twin_edges(triangles[kept]))

@@ -1,5 +1,7 @@
 """Very fine scans, and the cut from which a face's surface is made again."""
 
+from unittest.mock import Mock
+
 import igl
 import numpy as np
 import pytest
@@ -8,10 +10,11 @@ import fastfm
 from fastfm.geometry.closest_point import build_tree, closest_points
 from fastfm.geometry.clustering import clustered
 from fastfm.geometry.mesh import Mesh, lengths
+from fastfm.geometry.topology import twin_edges, twins_of
 from fastfm.geometry.winding import turned
 from fastfm.landmarks import face as faces
 from fastfm.landmarks.face import fingerprint_of, prepare_face
-from fastfm.landmarks.thinning import cube_for
+from fastfm.landmarks.thinning import clean_scan, cube_for
 from fastfm.morphable.file.model_files import bundled_landmarker
 from tests.geometry.flaws import joined
 from tests.samples import sample, sheet
@@ -80,6 +83,7 @@ def test_the_cut_gives_the_same_surface_again_wound_outward(fine, change, option
     again = face.surface_of(scan)
     np.testing.assert_array_equal(again.vertices, face.mesh.vertices)
     np.testing.assert_array_equal(again.triangles, face.mesh.triangles)
+    np.testing.assert_array_equal(twins_of(again), twin_edges(again.triangles))
     assert closest_points(face.landmarks.points[face.landmarks.measured], build_tree(again)).distances.max() < 0.1
     assert igl.per_vertex_normals(again.vertices, again.triangles)[again.vertices[:, 2].argmax(), 2] > 0.8
 
@@ -90,3 +94,19 @@ def test_a_fingerprint_tells_a_copy_with_one_vertex_moved():
     assert fingerprint_of(copy) == fingerprint_of(mesh)
     copy.vertices[1, 2] += 1e-6
     assert fingerprint_of(copy) != fingerprint_of(mesh)
+
+
+@pytest.mark.parametrize("differently", [False, True])
+def test_a_stored_face_is_registered_alike_however_its_scan_is_cleaned_later(tmp_path, monkeypatch, differently):
+    def cleaned_differently(mesh, cube):
+        return clean_scan(Mesh(mesh.vertices, mesh.triangles[:0:-1]), cube)
+
+    scans = [sample(0)[0]]
+    (fresh,) = fastfm.register_all("standard", scans)
+    fastfm.find_landmarks_all(scans, store=tmp_path)
+    if differently:
+        monkeypatch.setattr(faces, "clean_scan", cleaned_differently)
+    monkeypatch.setattr(faces, "second_face", searches := Mock(return_value=None))
+    (resumed,) = fastfm.register_all("standard", scans, store=tmp_path)
+    assert searches.call_count == differently
+    assert lengths(resumed.mesh.vertices - fresh.mesh.vertices).mean() <= 0.05 * differently

@@ -13,7 +13,7 @@ from fastfm.core.vectors import Matrix, Vector, add, cross, dot, row, set_row, s
 from fastfm.geometry.closest_point import TriangleTree, build_tree, closest_points
 from fastfm.geometry.denoising import denoised
 from fastfm.geometry.mesh import Mesh
-from fastfm.geometry.topology import twin_edges
+from fastfm.geometry.topology import twins_of
 
 _STEPS = 48
 _ARRIVED = -9  # in place of a half-edge
@@ -61,7 +61,7 @@ class Surface:
 
 
 def scan_surface(mesh: Mesh) -> Surface:
-    twins = twin_edges(mesh.triangles)
+    twins = twins_of(mesh)
     mesh = denoised(mesh, twins)
     return Surface(mesh, twins, build_tree(mesh, _QUERIES))
 

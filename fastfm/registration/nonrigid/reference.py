@@ -8,7 +8,7 @@ from fastfm.core.arrays import BoolArray, FloatArray, IntArray
 from fastfm.core.kernel import kernel
 from fastfm.core.records import record
 from fastfm.geometry.mesh import Mesh, triangle_areas, triangles_within, vertex_normals
-from fastfm.geometry.topology import connected_parts, twin_edges
+from fastfm.geometry.topology import connected_parts, twin_edges, twins_within
 
 _INFANT = 105.0  # mm: lengths are stated for a face of this `size` ("an infant's millimetres"), and scale with others
 _VERTICES = 10_000  # numbers of sweeps and rings are stated for a template of this many
@@ -98,9 +98,10 @@ class Reference:
 
     def parts(self, region: BoolArray) -> IntArray:
         """The connected parts of `region`, numbered from 1; 0 elsewhere, and where it is thinner than a triangle."""
-        triangles = self.mesh.triangles.compress(triangles_within(self.mesh, region), axis=0)
-        parts = np.zeros(len(region), np.int32)
-        parts[triangles] = connected_parts(twin_edges(triangles))[:, None] + 1
+        inside, parts = triangles_within(self.mesh, region), np.zeros(len(region), np.int32)
+        parts[self.mesh.triangles.compress(inside, axis=0)] = (
+            connected_parts(twins_within(self.twins, inside))[:, None] + 1
+        )
         return parts
 
     def heights(self, vertices: FloatArray) -> FloatArray:
