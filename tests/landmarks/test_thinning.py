@@ -109,4 +109,4 @@ def test_a_stored_face_is_registered_alike_however_its_scan_is_cleaned_later(tmp
     monkeypatch.setattr(faces, "second_face", searches := Mock(return_value=None))
     (resumed,) = fastfm.register_all("standard", scans, store=tmp_path)
     assert searches.call_count == differently
-    assert lengths(resumed.mesh.vertices - fresh.mesh.vertices).mean() <= 0.05 * differently
+    assert lengths(resumed.mesh.vertices - fresh.mesh.vertices).mean() < (0.05 if differently else 1e-9)
