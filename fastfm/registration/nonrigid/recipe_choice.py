@@ -30,6 +30,7 @@ _BUMPS = (
 _CAUTIONS = np.array([0.01, 0.1, 0.3, 0.6, 1.0])
 # Landmarks are read from the same surface as the heights, so their agreement with a warp flatters it.
 _FLATTERY = 1.2
+_EXACT = 1e-3  # mm
 
 
 def recipe_for(caution: float) -> Recipe:
@@ -58,7 +59,7 @@ def choose_recipe(
         rows = np.linalg.solve(blend, wanted).T.reshape(*columns.shape, -1)
         own = np.take_along_axis(rows, columns[:, None], axis=2)
         held_out = np.linalg.solve(own, rows @ (symmetric - symmetric.mean(0)).T)
-        # The median, since a patient or a cry in the cohort must not set the amplitudes.
-        misses.append(np.median(lengths(held_out.swapaxes(1, 2))))
+        # A patient or a cry in the cohort must not set the amplitudes, and a median jumps from sample to sample.
+        misses.append(np.exp(np.log(lengths(held_out.swapaxes(1, 2)) + _EXACT).mean()))
     rising = np.minimum.accumulate(misses[::-1])[::-1]
     return recipe_for(float(np.interp(_FLATTERY * rising[0], rising, _CAUTIONS)))
