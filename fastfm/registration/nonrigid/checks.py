@@ -89,7 +89,15 @@ def _astray(matches: list[Match], dragged: FloatArray) -> Iterator[str]:
 
 
 def _all_astray(matches: list[Match], landmark_conflict: float) -> bool:
-    """Unlike eyes may be asleep. A landmark in conflict may be a patient's, if the features bear it out."""
-    telling = [match for match in matches if not match.region.is_eye or match.correlation > _ALIKE] or matches
+    """Unlike eyes may be asleep. A landmark in conflict may be a patient's, if the features bear it out.
+
+    An eye that a shift would make like the reference's is open, and then speaks against that landmark.
+    """
+    conflict = landmark_conflict > _CONFLICT
+    telling = [
+        match
+        for match in matches
+        if not match.region.is_eye or match.correlation > _ALIKE or (conflict and match.best > _SAME_EYE)
+    ] or matches
     correlation, offset = np.mean([(match.correlation, match.offset) for match in telling], axis=0)
-    return bool(offset > _MEAN_OFFSET or correlation < (_VERY_ALIKE if landmark_conflict > _CONFLICT else _ALIKE))
+    return bool(offset > _MEAN_OFFSET or correlation < (_VERY_ALIKE if conflict else _ALIKE))
