@@ -9,7 +9,7 @@ from typing import Any
 _inherited: dict[int, object] = {}  # in a worker
 
 
-def heirlooms(function: object) -> dict[int, object]:
+def records_in(function: object) -> dict[int, object]:
     """The records among a partial's arguments and their fields, by the address that they have in a fork too."""
     held = (each for one in getattr(function, "args", ()) for each in (one, *getattr(one, "__dict__", {}).values()))
     return {id(each): each for each in held if _is_frozen(each)}
@@ -21,11 +21,11 @@ def _is_frozen(value: object) -> bool:
 
 
 def inherit(function: object) -> None:
-    _inherited.update(heirlooms(function))
+    _inherited.update(records_in(function))
 
 
 @dataclasses.dataclass(frozen=True)
-class Bequest:
+class ByReference:
     """Arrives in the worker as the `function`, with the worker's own copies of the `known` records."""
 
     function: Callable[[Any], Any]
@@ -35,14 +35,17 @@ class Bequest:
         return self.function(item)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        known, content = self.known, io.BytesIO()
-
-        class Pointing(pickle.Pickler):
-            def persistent_id(self, value: object) -> int | None:
-                return id(value) if id(value) in known else None
-
-        Pointing(content, pickle.HIGHEST_PROTOCOL).dump(self.function)
+        _Pointing(content := io.BytesIO(), self.known).dump(self.function)
         return _Resolving.restored, (content.getvalue(),)
+
+
+class _Pointing(pickle.Pickler):
+    def __init__(self, file: io.BytesIO, known: Mapping[int, object]) -> None:
+        super().__init__(file, pickle.HIGHEST_PROTOCOL)
+        self._known = known
+
+    def persistent_id(self, value: object) -> int | None:
+        return id(value) if id(value) in self._known else None
 
 
 class _Resolving(pickle.Unpickler):

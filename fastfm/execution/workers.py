@@ -15,7 +15,7 @@ from typing import Any, Self
 from fastfm.core.errors import FastfmError
 from fastfm.core.mapper import Item, Result
 from fastfm.core.threads import available_cores
-from fastfm.execution.inheritance import Bequest, heirlooms, inherit
+from fastfm.execution.inheritance import ByReference, inherit, records_in
 from fastfm.execution.pools import Shipment, WorkerError, attempt, overdue, received
 
 START = "fork" if sys.platform == "linux" else "spawn"  # the system libraries of macOS do not survive a fork
@@ -66,9 +66,9 @@ class Workers:
         token, waiting, retried = uuid.uuid4().hex, deque(range(len(items))), set()
         busy: dict[_Worker, list[int]] = {}
         size = 1
-        if heirlooms(function) and START == "fork":  # forking again is cheaper than sending a model
-            _end([worker for worker in self._idle if not worker.heirlooms])
-            self._idle = [worker for worker in self._idle if worker.heirlooms]
+        if records_in(function) and START == "fork":  # forking again is cheaper than sending a model
+            _end([worker for worker in self._idle if not worker.inherited_records])
+            self._idle = [worker for worker in self._idle if worker.inherited_records]
         try:
             while waiting or busy:
                 while waiting and len(busy) < self._jobs:
@@ -79,7 +79,8 @@ class Workers:
                     worker.give(token, function, [items[index] for index in busy[worker]])
                 for worker in self._ending(list(busy)):
                     batch, answered = busy.pop(worker), worker.future.done()
-                    if (error := worker.future.exception() if answered else None) is None and answered:
+                    error = worker.future.exception() if answered else None
+                    if answered and error is None:
                         self._idle.append(worker)
                         size = min(int(_BATCH * len(batch) / (time.monotonic() - worker.given + 1e-9)), _LARGEST)
                         yield from zip(batch, worker.future.result(), strict=True)
@@ -114,7 +115,7 @@ class _Worker:
         context: Any = multiprocessing.get_context(START)
         others = set(multiprocessing.active_children())
         inherited = (token, function) if START == "fork" else ("", None)  # a fork gets it without a copy
-        self.heirlooms = heirlooms(inherited[1])
+        self.inherited_records = records_in(inherited[1])
         self.position = context.RawValue("i")  # of the item at hand, in its batch
         self.pool = pebble.ProcessPool(1, initializer=_start, initargs=(*inherited, self.position), context=context)
         self.processes = set(multiprocessing.active_children()) - others if self.pool.active else set()
@@ -123,7 +124,7 @@ class _Worker:
 
     def give(self, token: str, function: Callable[[Any], Any], batch: Sequence[object]) -> None:
         whole = token != self._token
-        shipment = Shipment(token, Bequest(function, self.heirlooms) if whole else function, whole)
+        shipment = Shipment(token, ByReference(function, self.inherited_records) if whole else function, whole)
         self.given, self.waited, self._seen, self._token, self.position.value = time.monotonic(), 0.0, 0, token, 0
         try:
             self.future = self.pool.schedule(_attempt, (shipment, batch))

@@ -71,7 +71,7 @@ def near_face(vertices: FloatArray, points: FloatArray) -> BoolArray:
     """Which `vertices` lie within the cut around the landmarks `points`."""
     front = points[points[:, 2].argmax()] * [0, 1, 1]
     furthest = lengths((points - front) * _SQUASH).max()
-    offsets = Similarity(np.eye(3), -front)(vertices)
+    offsets = Similarity(np.eye(3), -front)(vertices)  # NumPy is slow on rows of three
     reach = furthest + max(_MARGIN * furthest, _LEAST_MARGIN)
     return np.asarray(np.square(offsets, out=offsets) @ _SQUASH**2 < reach**2)
 

@@ -18,7 +18,7 @@ from fastfm.statistics.pca import ShapeModel, mode_signs, pca_of_offsets, princi
 from fastfm.statistics.procrustes import align
 
 SPARE_MODES = 56  # carried beyond the cap, so that the last modes below it are accurate too
-_CACHED = 100_000  # numbers
+_CACHED = 100_000  # numbers at a time, which stay in the processor's cache
 _BLOCKS_AT_ONCE = 8  # each sends back as much as the modes take
 
 _Block = tuple[Sequence[FloatArray], list[int]]  # a slice of the shapes, and which of it are chosen
@@ -79,7 +79,7 @@ def decompose(
     for row, amount in zip(image, model.basis @ total.astype(np.float32), strict=True):
         row -= amount * centre
     mean, basis = frame.target + centre.reshape(-1, 3), _orthonormal(image)
-    del model, image, scatter, block_image
+    del model, image, scatter, block_image  # each as large as the modes
     inside, outside = zip(*or_raise(mapper(partial(_project, frame, mean, basis), blocks, "coefficients")), strict=True)
     return on_principal_axes(mean, basis, np.concatenate(inside), np.concatenate(outside), source)
 
